@@ -20,6 +20,7 @@ class Maths:
 
     abs: Function
     arctan: Function
+    arctan2: Function
     cos: Function
     digamma: Function
     erfc: Function
@@ -39,6 +40,8 @@ class Maths:
     tanh: Function
     trigamma: Function
     where: Function
+    detach: Function
+    """detach(x): x, treated as a constant by automatic differentiation."""
     lookup: Function
     """lookup(knots, table, x): `table[..., np.searchsorted(knots, x)]` for constant `knots` and `table`."""
     log_det: Function
@@ -48,6 +51,7 @@ class Maths:
 NUMPY = Maths(
     abs=np.abs,
     arctan=np.arctan,
+    arctan2=np.arctan2,
     cos=np.cos,
     digamma=special.digamma,
     erfc=special.erfc,
@@ -67,6 +71,7 @@ NUMPY = Maths(
     tanh=np.tanh,
     trigamma=lambda x: special.zeta(2.0, x),
     where=np.where,
+    detach=lambda x: x,
     lookup=lambda knots, table, x: table[..., np.searchsorted(knots, x)],
     log_det=lambda pencil, coefficients: pencil.factor(coefficients).log_det,
 )
