@@ -1,0 +1,106 @@
+"""The tuned twin of `density`: the log probability as its saturated value minus half the deviance."""
+
+import numpy as np
+
+from pymc_nbinla.families.elementary import clip, exp, inlined, log_ratio, stirling_error
+from pymc_nbinla.jit import kernel
+from pymc_nbinla.maths import Floats
+
+# Within these limits no product overflows. Beyond them the density is, to rounding error, linear in the log mean,
+# linear in a small log size and constant in a large one; so the largest size stands for infinity.
+LOG_LIMIT = 300.0
+LOG_INFINITY = 345.0
+_SMALLEST, _LARGEST = np.exp(-LOG_LIMIT), np.exp(LOG_INFINITY)
+
+loop = kernel(fastmath={"contract"})
+
+
+@inlined
+def _below_saturated(y: float, log_mean: float, size: float) -> tuple[float, float, float, float]:
+    """ℓ(μ) − ℓ(y), its slope and negated curvature in log μ, and its slope in log n."""
+    inside = clip(log_mean, -LOG_LIMIT, LOG_LIMIT)
+    mean = exp(inside)
+    total, gap = mean + size, mean - y
+    failures, size_slope = log_ratio(total, y + size, gap)
+    counts = log_ratio(mean * (y + size), y * total, size * gap)[0]
+    beyond = log_mean - inside
+    value = y * counts - size * failures + beyond * (y if beyond < 0 else -size)
+    p = size * (1.0 / total)
+    return (
+        -np.inf if log_mean == -np.inf else value,
+        -p * gap,
+        p * mean * ((y + size) * (1.0 / total)),
+        -size * size_slope,
+    )
+
+
+@loop
+def saturated(y: Floats, log_size: Floats) -> tuple[Floats, Floats]:
+    """ℓ at μ = y, which holds every log-gamma term, and its slope in log n."""
+    value, slope = np.empty(y.size), np.empty(y.size)
+    for i in range(y.size):
+        count, size = y[i], exp(clip(log_size[i], -LOG_LIMIT, LOG_INFINITY))
+        both, both_slope = stirling_error(count + size)
+        own, own_slope = stirling_error(size)
+        spread = 2 * np.pi * count * (count + size)
+        beyond = clip(log_size[i] + LOG_LIMIT, -np.inf, 0.0)
+        row = both - own - stirling_error(count)[0] - 0.5 * log_ratio(spread, size, spread - size)[0] + beyond
+        row_slope = size * (both_slope - own_slope) + 0.5 * count / (count + size)
+        value[i], slope[i] = (0.0, 0.0) if count == 0 else (row, row_slope)
+    return value, slope
+
+
+@loop
+def newton_terms(
+    y: Floats, weights: Floats, log_exposure: Floats, scale: Floats, log_rate: Floats, size: float
+) -> tuple[Floats, Floats, Floats]:
+    """Weighted ℓ − ℓ(y), with its slope and negated curvature in the log mean, for sizes `scale`·`size`."""
+    value, slope, curvature = np.empty(y.size), np.empty(y.size), np.empty(y.size)
+    for i in range(y.size):
+        w = weights[i]
+        row = _below_saturated(y[i], log_exposure[i] + log_rate[i], clip(scale[i] * size, _SMALLEST, _LARGEST))
+        value[i], slope[i], curvature[i] = (0.0, 0.0, 0.0) if w == 0 else (w * row[0], w * row[1], w * row[2])
+    return value, slope, curvature
+
+
+@loop
+def _add_saturated(y: Floats, log_size: float, value: Floats, slope: Floats) -> None:
+    """With one size for all rows, counts that are small enough to repeat are looked up and only the others computed."""
+    largest = 0
+    for i in range(y.size):
+        largest = max(largest, np.int32(clip(y[i], 0.0, y.size // 16)))
+    counts, log_sizes = np.empty(largest + 1), np.empty(y.size + 1)
+    for k in range(largest + 1):
+        counts[k], log_sizes[k] = k, log_size
+    table, table_slope = saturated(counts, log_sizes)
+
+    others, counts, found = np.empty(y.size, np.int64), np.empty(y.size), 0
+    for i in range(y.size):
+        if 0 <= y[i] <= largest:
+            value[i] += table[np.uint32(y[i])]
+            slope[i] += table_slope[np.uint32(y[i])]
+        else:
+            others[found], counts[found], log_sizes[found] = i, y[i], log_size
+            found += 1
+    table, table_slope = saturated(counts[:found], log_sizes)
+    for k in range(found):
+        value[others[k]] += table[k]
+        slope[others[k]] += table_slope[k]
+
+
+@loop
+def log_pmf(y: Floats, log_mean: Floats, log_size: Floats) -> tuple[Floats, Floats, Floats]:
+    """ℓ and its slopes in log μ and log n. `log_size` has one entry for each row, or one for all."""
+    mean_slope = np.empty(y.size)
+    if log_size.size == 1:
+        value, size_slope = np.empty(y.size), np.empty(y.size)
+        size = exp(clip(log_size[0], -LOG_LIMIT, LOG_INFINITY))
+        for i in range(y.size):
+            value[i], mean_slope[i], _, size_slope[i] = _below_saturated(y[i], log_mean[i], size)
+        _add_saturated(y, log_size[0], value, size_slope)
+    else:
+        value, size_slope = saturated(y, log_size)
+        for i in range(y.size):
+            row = _below_saturated(y[i], log_mean[i], exp(clip(log_size[i], -LOG_LIMIT, LOG_INFINITY)))
+            value[i], mean_slope[i], size_slope[i] = value[i] + row[0], row[1], size_slope[i] + row[3]
+    return value, mean_slope, size_slope
