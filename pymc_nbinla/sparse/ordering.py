@@ -1,0 +1,30 @@
+"""The order of elimination: little fill, and no zero pivot in a matrix that is only definite under its constraints."""
+
+import numpy as np
+import qdldl
+from scipy import sparse
+
+from pymc_nbinla.maths import Ints
+
+
+def elimination_order(pattern: sparse.coo_array, last: Ints, constraints: sparse.csr_array, pins: int) -> Ints:
+    """Order the nodes, then one multiplier for each constraint, then one anchor for each pin, as they are numbered.
+
+    A multiplier follows all the nodes it constrains, and the anchors follow all the multipliers.
+    """
+    rank = np.empty(pattern.shape[0])
+    rest = np.setdiff1d(np.arange(len(rank)), last, assume_unique=True)
+    rank[np.r_[rest[_minimum_degree(pattern.tocsr()[rest][:, rest])], last]] = np.arange(len(rank))
+    multipliers = np.maximum.reduceat(rank[constraints.indices], constraints.indptr[:-1])
+    anchors = np.full(pins, multipliers.max(initial=0))
+    return np.argsort(np.r_[rank, multipliers, anchors], kind="stable")
+
+
+def _minimum_degree(pattern: sparse.csr_array) -> Ints:
+    n = pattern.shape[0]
+    edges = sparse.triu(pattern + pattern.T, 1).astype(bool)
+    if not edges.nnz:
+        return np.arange(n)
+    # QDLDL gives its AMD order only with a factorisation, so hand it a dominant diagonal.
+    dominant = sparse.csc_matrix(edges + n * sparse.eye_array(n))
+    return np.asarray(qdldl.Solver(dominant, upper=True).factors()[2])
