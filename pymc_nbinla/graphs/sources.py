@@ -96,7 +96,8 @@ def _from_matrix(matrix: Any, labels: pd.Index | None, where: str) -> Graph:
         pair = names[[entries.row[missing][0], entries.col[missing][0]]].tolist()
         raise PyINLAError(f"{where}: the graph's matrix has NaN at {pair}. Use 0 for areas that are not neighbours.")
     subject = f"{where} (counting rows from 0)" if labels is None else where
-    return Graph(adjacency_of(*entries.nonzero(), names, subject), labels)
+    tails, heads = entries.nonzero()
+    return Graph(adjacency_of(tails, heads, names, subject), labels)
 
 
 def _from_edges(pairs: np.ndarray, where: str) -> Graph:

@@ -58,7 +58,7 @@ def _distance(structure: "Field") -> Callable[[Value], tuple[Value, Value]]:
         return np.log((phi * (trace - rank) - gain) / phi**2 + zeros / 2)
 
     span = np.log(high / low)
-    series = Chebyshev.interpolate(log_ratio, int(6 + span), domain=[-span, 0])
+    series = Chebyshev.interpolate(log_ratio, int(3 + 1.6 * span), domain=[-span, 0])
 
     def distance(theta: Value) -> tuple[Value, Value]:
         odds, phi = np.exp(theta), expit(theta)

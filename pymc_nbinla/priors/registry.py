@@ -38,10 +38,6 @@ def _pc_phi(u: float, alpha: float, structure: "Field | None", where: str) -> Pr
     return PCPhi.from_tail(structure, u, alpha)
 
 
-def _proportions(*values: float) -> bool:
-    return all(0 < value < 1 for value in values)
-
-
 def _positive(*values: float) -> bool:
     return min(values) > 0
 
@@ -63,7 +59,9 @@ _PRIORS = {
     "logtgaussian": _CUT_NORMAL,
     "logitbeta": _BETA,
     "betacorrelation": _BETA,
-    "pc.cor0": _Entry(PCCor0.from_tail, _TAIL, _PROPORTIONS, _proportions, (0.5, 0.5)),
+    "pc.cor0": _Entry(
+        PCCor0.from_tail, _TAIL, _PROPORTIONS, lambda u, alpha: u > 0 and (u < 1 or not 0 < alpha < 1), (0.5, 0.5)
+    ),
     "pc.cor1": _Entry(
         PCCor1.from_tail,
         _TAIL,
@@ -77,7 +75,7 @@ _PRIORS = {
         lambda r, s11, s22, s12: _positive(r - 1, s11, s11 * s22 - s12 * s12),
         (4, 1, 1, 0),
     ),
-    "pc": _Entry(_pc_phi, _TAIL, _PROPORTIONS, _proportions, (0.5, 0.5)),
+    "pc": _Entry(_pc_phi, _TAIL, _PROPORTIONS, lambda u, alpha: 0 < u < 1 and 0 < alpha < 1, (0.5, 0.5)),
 }
 _WRITTEN_OUT: dict[str, Callable[[str, str], Prior]] = {"table": parse_table, "expression": parse_expression}
 
