@@ -1,0 +1,1 @@
+"""Integration over the hyperparameters: their mode, their profiles, then weighted points."""

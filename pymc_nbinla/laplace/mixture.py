@@ -1,0 +1,138 @@
+"""Marginals of many quantities at once, each a mixture over θ of skewed shapes."""
+
+import math
+
+import numpy as np
+from scipy import special
+
+from pymc_nbinla.jit import kernel
+from pymc_nbinla.laplace.conditional import Moments
+from pymc_nbinla.laplace.shapes import Shapes, shapes, standard_quantile
+from pymc_nbinla.maths import Floats, Ints
+
+COMPONENTS = 64  # more points than this are pooled with their neighbours
+ALIKE = 0.06  # the kurtosis, or half the skewness, that mixing may add before one shape no longer describes it
+KNOTS = np.linspace(-6, 6, 25)
+
+
+class Mixture:
+    def __init__(self, components: list[Moments], weights: Floats, scores: Floats) -> None:
+        """`scores` places each component in θ."""
+        groups = _neighbours(np.arange(len(weights)), weights, scores, COMPONENTS) if len(weights) > COMPONENTS else []
+        if groups:
+            components = [Moments(*pool([components[i] for i in g], weights[g])[0]) for g in groups]
+            weights = np.array([weights[g].sum() for g in groups])
+        self.components, self.weights = components, weights
+        self.moments, self.uneven = pool(components, weights)
+        """Rows: mean, variance, skewness and excess kurtosis."""
+
+    def __len__(self) -> int:
+        return len(self.uneven)
+
+    def quantiles(self, scores: Floats, which: Ints) -> Floats:
+        """scores × which: the quantiles at those normal scores."""
+        out = _single(shapes(), self.moments.take(which, axis=1), scores)
+        hard = self.uneven[which]
+        if hard.any():
+            parts = np.array([[row[which[hard]] for row in component] for component in self.components], float)
+            out[:, hard] = _mixed(shapes(), np.ascontiguousarray(parts.T), self.weights, scores, special.ndtr(scores))
+        return out
+
+
+def pool(components: list[Moments], weights: Floats) -> tuple[Floats, np.ndarray]:
+    """A mixture's mean, variance, skewness and excess kurtosis, and whether its components differ much."""
+    weights = weights / weights.sum()
+    sums = np.zeros((6, len(components[0].mean)))
+    for component, weight in zip(components, weights, strict=True):
+        sums[0] += weight * component.mean
+    for component, weight in zip(components, weights, strict=True):
+        _accumulate(sums, weight, component.mean, *(np.array(part, np.float32) for part in component[1:]))
+    _, variance, mixing_skew, mixing_kurtosis, skew, kurtosis = sums
+    np.maximum(variance, 1e-60, out=variance)
+    sums[2::2] /= variance * np.sqrt(variance)
+    sums[3::2] /= variance * variance
+    mixing_kurtosis -= 3
+    uneven = ((np.abs(mixing_kurtosis) > ALIKE) | (np.abs(mixing_skew) > 2 * ALIKE)) & (variance > 1e-30)
+    mixing_skew += skew
+    mixing_kurtosis += kurtosis
+    return sums[:4], uneven
+
+
+def _neighbours(members: Ints, weights: Floats, scores: Floats, count: int) -> list[Ints]:
+    """Halve the points along their widest axis, again and again."""
+    if count == 1 or len(members) == 1:
+        return [members]
+    ordered = members[np.argsort(scores[members, scores[members].var(0).argmax()], kind="stable")]
+    share = np.cumsum(np.sqrt(weights[ordered]))  # the root keeps the tails in finer groups
+    cut = int(np.clip(np.searchsorted(share, share[-1] / 2), 1, len(members) - 1))
+    return [group for half in np.split(ordered, [cut]) for group in _neighbours(half, weights, scores, count // 2)]
+
+
+@kernel
+def _accumulate(sums: Floats, weight: float, mean: Floats, variance: Floats, skew: Floats, kurtosis: Floats) -> None:
+    """Add a component's central moments: as if it were normal to rows 1 to 3, and the rest to rows 4 and 5."""
+    for i in range(len(mean)):
+        gap, v = mean[i] - sums[0, i], np.float64(variance[i])
+        third = skew[i] * v * np.sqrt(v)
+        sums[1, i] += weight * (v + gap * gap)
+        sums[2, i] += weight * gap * (3 * v + gap * gap)
+        sums[3, i] += weight * (3 * v * v + gap * gap * (6 * v + gap * gap))
+        sums[4, i] += weight * third
+        sums[5, i] += weight * (kurtosis[i] * v * v + 4 * gap * third)
+
+
+@kernel
+def _single(table: Shapes, moments: Floats, scores: Floats) -> Floats:
+    out = np.empty((len(scores), moments.shape[1]))
+    for i in range(moments.shape[1]):
+        sd = np.sqrt(moments[1, i])
+        for k in range(len(scores)):
+            out[k, i] = moments[0, i] + sd * standard_quantile(table, moments[2, i], moments[3, i], scores[k])
+    return out
+
+
+@kernel
+def _mixed(table: Shapes, parts: Floats, weights: Floats, scores: Floats, levels: Floats) -> Floats:
+    """Solve for each quantile by Newton's method inside a bracket; `parts` is quantity × moment × component."""
+    out, curves = np.empty((len(scores), len(parts))), np.empty((len(weights), len(KNOTS)))
+    for i in range(len(parts)):
+        for c in range(len(weights)):
+            sd = np.sqrt(parts[i, 1, c])
+            for k in range(len(KNOTS)):
+                curves[c, k] = parts[i, 0, c] + sd * standard_quantile(table, parts[i, 2, c], parts[i, 3, c], KNOTS[k])
+        for k in range(len(scores)):
+            low, high, x = np.inf, -np.inf, 0.0
+            for c in range(len(weights)):
+                own = parts[i, 0, c] + np.sqrt(parts[i, 1, c]) * standard_quantile(
+                    table, parts[i, 2, c], parts[i, 3, c], scores[k]
+                )
+                low, high, x = min(low, own), max(high, own), x + weights[c] * own
+            sign = -1.0 if scores[k] > 0 else 1.0
+            target = levels[k] if sign > 0 else 1 - levels[k]
+            for _ in range(40):
+                tail, density = _tail(curves, weights, x, sign)
+                gap = sign * np.log(tail / target)
+                low, high = (low, x) if gap > 0 else (x, high)
+                x -= gap * tail / density
+                if not low <= x <= high:
+                    x = (low + high) / 2
+                elif abs(gap) < 0.02:
+                    break
+            out[k, i] = x
+    return out
+
+
+@kernel(inline="always")
+def _tail(curves: Floats, weights: Floats, x: float, sign: float) -> tuple[float, float]:
+    """The mass below x, or above it if `sign` is −1, and the density there."""
+    tail, density = 1e-300, 1e-300
+    for c in range(len(weights)):
+        low, high = 0, len(KNOTS) - 1
+        while high - low > 1:
+            middle = (low + high) // 2
+            low, high = (middle, high) if curves[c, middle] <= x else (low, middle)
+        rate = (KNOTS[1] - KNOTS[0]) / max(curves[c, high] - curves[c, low], 1e-150)
+        z = KNOTS[low] + (x - curves[c, low]) * rate
+        tail += weights[c] * 0.5 * math.erfc(-sign * z / math.sqrt(2))
+        density += weights[c] * rate * math.exp(-0.5 * z * z) / math.sqrt(2 * math.pi)
+    return tail, density

@@ -1,0 +1,174 @@
+"""Passes over the rows of a design A = [dense, sparse]. Rows go in cache-sized chunks so the dense part vectorises."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy import uint64 as u
+
+from pymc_nbinla.jit import REORDER, kernel
+from pymc_nbinla.maths import Floats, Ints
+
+CHUNK = 256
+
+
+class Rows(NamedTuple):
+    dense: Floats
+    """len(dense_nodes) × rows."""
+    dense_nodes: Ints
+    indptr: Ints
+    indices: Ints
+    data: Floats
+
+
+@kernel(fastmath=REORDER)
+def times(rows: Rows, x: Floats) -> Floats:
+    """A·x."""
+    dense, dense_nodes, indptr, indices, data = rows
+    out = np.zeros(dense.shape[1])
+    for low in range(0, len(out), CHUNK):
+        high = min(low + CHUNK, len(out))
+        for a in range(len(dense)):
+            coefficient = x[dense_nodes[a]]
+            for r in range(low, high):
+                out[u(r)] += coefficient * dense[a, u(r)]
+        for r in range(low, high if len(data) else low):
+            for e in range(indptr[u(r)], indptr[u(r + 1)]):
+                out[u(r)] += data[u(e)] * x[u(indices[u(e)])]
+    return out
+
+
+@kernel(fastmath=REORDER)
+def transposed_times(rows: Rows, g: Floats, size: int) -> Floats:
+    """Aᵀ·g."""
+    dense, dense_nodes, indptr, indices, data = rows
+    out = np.zeros(size)
+    for low in range(0, len(g), CHUNK):
+        high = min(low + CHUNK, len(g))
+        for a in range(len(dense)):
+            total = 0.0
+            for r in range(low, high):
+                total += g[u(r)] * dense[a, u(r)]
+            out[dense_nodes[a]] += total
+        for r in range(low, high if len(data) else low):
+            for e in range(indptr[u(r)], indptr[u(r + 1)]):
+                out[u(indices[u(e)])] += data[u(e)] * g[u(r)]
+    return out
+
+
+@kernel
+def pairs(indptr: Ints, indices: Ints, count: int) -> tuple[Ints, Ints]:
+    """Row by row, each sparse entry with itself and then with those before it: the order the kernels below follow."""
+    i, j, pair = np.empty(count, np.int64), np.empty(count, np.int64), 0
+    for r in range(len(indptr) - 1):
+        for e in range(indptr[r], indptr[r + 1]):
+            for f in range(e, indptr[r] - 1, -1):
+                i[pair], j[pair] = indices[e], indices[f]
+                pair += 1
+    return i, j
+
+
+@kernel(fastmath=REORDER)
+def add_gram(rows: Rows, paired: Ints, crossed: Ints, c: Floats, values: Floats) -> None:
+    """Add Aᵀ·diag(c)·A to `values`; `paired` locates the sparse pairs and `crossed` each node with each dense one."""
+    dense, dense_nodes, indptr, indices, data = rows
+    cross, scaled, pair = np.zeros(crossed.shape), np.empty(CHUNK), 0
+    for low in range(0, len(c), CHUNK):
+        count = min(CHUNK, len(c) - low)
+        for a in range(len(dense)):
+            for r in range(count):
+                scaled[r] = c[u(low + r)] * dense[a, u(low + r)]
+            for b in range(a + 1):
+                total = 0.0
+                for r in range(count):
+                    total += scaled[r] * dense[b, u(low + r)]
+                cross[dense_nodes[a], b] += total
+        for r in range(low, low + count if len(data) else low):
+            for e in range(indptr[u(r)], indptr[u(r + 1)]):
+                weight, node = c[u(r)] * data[u(e)], u(indices[u(e)])
+                for a in range(len(dense)):
+                    cross[node, a] += weight * dense[a, u(r)]
+                for f in range(e, indptr[u(r)] - 1, -1):
+                    values[u(paired[u(pair)])] += weight * data[u(f)]
+                    pair += 1
+    for j in range(len(cross)):
+        for a in range(len(dense)):
+            values[u(crossed[j, a])] += cross[j, a]
+
+
+@kernel(fastmath=REORDER)
+def spread(
+    rows: Rows, paired: Ints, cross: Floats, inverse: Floats, mix: Floats, scale: Floats, sources: Floats
+) -> tuple[Floats, Floats, Ints, Floats]:
+    """Each row's variance under Σ, and what the row shares with the nodes it loads on.
+
+    `cross` is Σ between each node and each dense one, and `mix`, unless empty, takes dense nodes to reported ones. With
+    t = Cov(row, node)·scale[node], row k of the second result sums sources[k, row]·t^(3+k) by node. The last two
+    results are each row's node of largest |t|, and that t. With no `scale`, only the variances are computed.
+    """
+    dense, dense_nodes, indptr, indices, data = rows
+    p, n = dense.shape
+    variance, sums = np.zeros(n), np.zeros((len(sources), len(scale)))
+    best, share = np.zeros(n if len(scale) else 0, np.int64), np.zeros(n if len(scale) else 0)
+    with_dense, mixed, with_sparse, pair = np.empty((p, CHUNK)), np.empty(CHUNK), np.empty(len(cross)), 0
+    for low in range(0, n, CHUNK):
+        count = min(CHUNK, n - low)
+        for a in range(p):
+            _combine(with_dense[a], cross[dense_nodes[a]], dense, low, count)
+        for r in range(low, low + count if len(data) else low):
+            begin, end = indptr[u(r)], indptr[u(r + 1)]
+            for e in range(begin, end):
+                node, total = u(indices[u(e)]), data[u(e)] * inverse[u(paired[u(pair)])]
+                pair += 1
+                for a in range(p):
+                    total += cross[node, a] * dense[a, u(r)]
+                    with_dense[a, u(r - low)] += cross[node, a] * data[u(e)]
+                for f in range(e - 1, begin - 1, -1):
+                    total += inverse[u(paired[u(pair)])] * data[u(f)]
+                    with_sparse[u(f - begin)] += inverse[u(paired[u(pair)])] * data[u(e)]
+                    pair += 1
+                with_sparse[u(e - begin)] = total
+            for e in range(begin, end):
+                variance[u(r)] += with_sparse[u(e - begin)] * data[u(e)]
+                if len(scale):
+                    node = u(indices[u(e)])
+                    t = with_sparse[u(e - begin)] * scale[node]
+                    power = t * t * t
+                    for k in range(len(sources)):
+                        sums[k, node] += sources[k, u(r)] * power
+                        power *= t
+                    _keep_largest(best, share, u(r), indices[u(e)], t)
+        for a in range(p):
+            for r in range(count):
+                variance[u(low + r)] += with_dense[a, r] * dense[a, u(low + r)]
+            if not len(scale):
+                continue
+            if len(mix):
+                _combine(mixed, mix[a], with_dense, 0, count)
+            covariance, j = mixed if len(mix) else with_dense[a], dense_nodes[a]
+            unit = scale[j]
+            for k in range(len(sources)):
+                total = 0.0
+                for r in range(count):
+                    t = covariance[r] * unit
+                    total += sources[k, u(low + r)] * t * t * t * (t if k else 1.0)
+                sums[k, j] += total
+            for r in range(count):
+                _keep_largest(best, share, u(low + r), j, covariance[r] * unit)
+    return variance, sums, best, share
+
+
+@kernel(inline="always")
+def _combine(out: Floats, weights: Floats, matrix: Floats, low: int, count: int) -> None:
+    for r in range(count):
+        out[r] = 0.0
+    for b in range(len(weights)):
+        weight = weights[b]
+        for r in range(count):
+            out[r] += weight * matrix[b, u(low + r)]
+
+
+@kernel(inline="always")
+def _keep_largest(best: Ints, share: Floats, r: np.uint64, node: int, t: float) -> None:
+    held, holder = share[r], best[r]
+    larger = abs(t) > abs(held)
+    best[r], share[r] = node if larger else holder, t if larger else held

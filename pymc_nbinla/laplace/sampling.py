@@ -1,0 +1,57 @@
+"""Joint draws from a Laplace fit."""
+
+import numpy as np
+from scipy import sparse, special
+
+from pymc_nbinla.draws import BLOCK, Draws
+from pymc_nbinla.laplace.conditional import Conditional, Solver
+from pymc_nbinla.laplace.fit import Fit, blas
+from pymc_nbinla.laplace.shapes import reshape, shapes
+from pymc_nbinla.maths import Floats, Ints
+
+VISIBLE = 0.1  # a skewness that moves a quantile by 0.05 sd
+FAINT = 0.002  # a site's skewness that cannot add up to that
+
+
+def sample(fit: Fit, count: int, chains: int, rng: np.random.Generator) -> Draws:
+    """Pick points of θ by their weights, draw x at each, and spread θ over its margins in the order of those points."""
+    solver, integral, total = fit.solver, fit.integral, count * chains
+    picked = rng.permutation(systematic(integral.weights, total, rng.uniform()))
+    x = np.empty((total, solver.latent.size))
+    with blas().limit(limits=1):
+        for k in np.unique(picked):
+            at = np.flatnonzero(picked == k)
+            x[at] = _conditional(solver, integral.points[k], len(at), rng)
+
+    theta = np.array([point.theta for point in integral.points])[picked]
+    for j, margin in zip(solver.spec.free, integral.margins, strict=True):
+        order = np.lexsort((rng.uniform(size=total), theta[:, j]))
+        theta[order, j] = margin.at(special.ndtri(np.sort(rng.uniform(size=total))))
+    x = solver.latent.report(x)
+    x += solver.latent.mean
+    return Draws(solver.spec, theta, x, chains)
+
+
+def systematic(weights: Floats, count: int, shift: float) -> Ints:
+    """Indices whose frequencies follow `weights` as closely as `count` allows."""
+    return np.minimum(np.searchsorted(np.cumsum(weights), (np.arange(count) + shift) / count), len(weights) - 1)
+
+
+def _conditional(solver: Solver, point: Conditional, count: int, rng: np.random.Generator) -> Floats:
+    """Gaussian draws, each moved along Σ·aᵢ until every site i has its own skewed shape. The constraints stay met."""
+    latent, design, shape = solver.latent, solver.sites.design, point.site_shape
+    factor = latent.factor(np.array(latent.coefficients(point.theta)), solver.sites, point.curvature.astype(float))
+    x = factor.colour(rng.standard_normal((count, len(latent.pencil.order))))
+    if max(np.abs(point.listed.skew).max(), np.abs(point.predictor.skew).max()) > VISIBLE:
+        sites = np.flatnonzero(np.abs(shape.skew) > FAINT * min(1, 1000 / len(shape.skew)))
+        sd, skew, kurtosis = np.sqrt(shape.variance[sites]), shape.skew[sites], shape.kurtosis[sites]
+        standard = sparse.diags_array(1 / sd.astype(float)) @ design.sparse[sites]
+        dense = design.dense[:, sites] / sd
+        for block in np.array_split(x, 1 + count * len(sites) // BLOCK):
+            z = standard @ block.T + dense.T @ block[:, design.dense_nodes].T
+            push = reshape(shapes(), skew, kurtosis, z) - z
+            pull = standard.T @ push
+            pull[design.dense_nodes] += dense @ push
+            for draw, column in zip(block, pull.T, strict=True):
+                draw += factor.solve(column)
+    return x + point.mean

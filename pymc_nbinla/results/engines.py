@@ -1,0 +1,118 @@
+"""The result of each engine."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from pymc_nbinla.draws import Draws
+from pymc_nbinla.laplace.conditional import Moments
+from pymc_nbinla.laplace.fit import Fit
+from pymc_nbinla.laplace.mixture import Mixture
+from pymc_nbinla.laplace.pointwise import expectations
+from pymc_nbinla.laplace.sampling import sample
+from pymc_nbinla.results import criteria
+from pymc_nbinla.results.result import Result
+from pymc_nbinla.results.summaries import Gridded, Marginals, Mixed, Sampled
+from pymc_nbinla.results.verdict import Verdict
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+class LaplaceResult(Result):
+    method = "Laplace"
+
+    def __init__(self, fit: Fit, draws: int, chains: int, seed: int, pointwise: bool | None) -> None:
+        super().__init__(fit.solver.spec, seed, pointwise)
+        self.fit, self._shape = fit, (draws, chains)
+
+    @cached_property
+    def draws(self) -> Draws:
+        return sample(self.fit, *self._shape, self._generator(0))
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        return Verdict()
+
+    @cached_property
+    def mlik(self) -> pd.DataFrame | None:
+        if not self._asked("mlik"):
+            return None
+        rows = [f"log marginal-likelihood ({how})" for how in ("integration", "Gaussian")]
+        return pd.DataFrame({"mlik": [self.fit.integral.log_evidence, self.fit.log_evidence_gaussian]}, rows)
+
+    def sample(self, count: int, rng: np.random.Generator) -> Draws:
+        return sample(self.fit, count, 1, rng)
+
+    @cached_property
+    def listed(self) -> Marginals:
+        return self._mixed([point.listed for point in self.fit.integral.points])
+
+    @cached_property
+    def hyperparameters(self) -> Marginals:
+        return Gridded(self.fit.integral.margins)
+
+    @cached_property
+    def predictors(self) -> Marginals:
+        return self._mixed([point.predictor for point in self.fit.integral.points])
+
+    @cached_property
+    def pointwise(self) -> criteria.Pointwise:
+        return criteria.Pointwise(*expectations(self.fit))
+
+    def _mixed(self, components: list[Moments]) -> Mixed:
+        integral = self.fit.integral
+        theta = np.array([point.theta[self.spec.free] for point in integral.points])
+        scores = np.array([margin.score(column) for margin, column in zip(integral.margins, theta.T, strict=True)])
+        return Mixed(Mixture(components, integral.weights, scores.T))
+
+
+class NutsResult(Result):
+    method = "NUTS"
+    mlik = None
+
+    def __init__(self, draws: Draws, stats: "xr.Dataset", seed: int, pointwise: bool | None) -> None:
+        super().__init__(draws.spec, seed, pointwise)
+        self._draws, self.stats = draws, stats
+
+    @property
+    def draws(self) -> Draws:
+        return self._draws
+
+    @cached_property
+    def idata(self) -> "xr.DataTree":
+        idata = self._to_arviz()
+        idata["sample_stats"] = self.stats
+        return idata
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        return Verdict()
+
+    def sample(self, count: int, rng: np.random.Generator) -> Draws:
+        picked = rng.choice(len(self.draws.x), count, replace=count > len(self.draws.x))
+        return Draws(self.spec, self.draws.theta[picked], self.draws.x[picked])
+
+    @cached_property
+    def listed(self) -> Marginals:
+        coefficients, *fields = self.draws.fields()
+        pairs = zip(self.spec.terms, fields, strict=True)
+        return _sampled(np.hstack([coefficients, *(x @ each.matrix.T for term, x in pairs for each in term.listings)]))
+
+    @cached_property
+    def hyperparameters(self) -> Marginals:
+        return _sampled(self.draws.theta[:, self.spec.free])
+
+    @cached_property
+    def predictors(self) -> Marginals:
+        return Sampled(self.draws.predictor, len(self.spec.offset), len(self.draws.x))
+
+    @cached_property
+    def pointwise(self) -> criteria.Pointwise:
+        return criteria.from_draws(self.draws)
+
+
+def _sampled(values: np.ndarray) -> Sampled:
+    return Sampled(lambda which: values[:, which], values.shape[1], len(values))
