@@ -64,7 +64,7 @@ class Likelihood:
 
     def log_density(self, eta: Floats, theta: Theta, rows: Ints | None = None) -> Floats:
         """Each row's log P(Y = y), unweighted."""
-        return counts.log_pmf(*self._arguments(eta, theta, rows))[0]
+        return counts.log_density(*self._arguments(eta, theta, rows))
 
     def cdf(self, eta: Floats, theta: Theta, rows: Ints | None = None) -> Floats:
         """Each row's P(Y ≤ y)."""
@@ -78,12 +78,12 @@ class Likelihood:
         log_scale = self.log_scale[0] if self._shared_size else _take(self.log_scale, rows)
         return theta[0] + log_scale if len(theta) else log_scale
 
-    def fitted(self, eta: Floats, theta: Theta) -> Floats:
+    def fitted(self, eta: Floats, theta: Theta, rows: Ints | None = None) -> Floats:
         """h(η): a rate for nbinomial, a probability of success for nbinomial2."""
-        return self.link.inverse(eta, self._shift(theta))
+        return self.link.inverse(eta, self._shift(theta, rows))
 
-    def draw(self, rng: np.random.Generator, eta: Floats, theta: Theta) -> Ints:
-        return counts.draw(rng, self.log_mean(eta, theta), self.log_size(theta))
+    def draw(self, rng: np.random.Generator, eta: Floats, theta: Theta, rows: Ints | None = None) -> Ints:
+        return counts.draw(rng, *self._arguments(eta, theta, rows)[1:])
 
     def start(self, theta: Theta = (0.0, 0.0)) -> Floats:
         """An η for each row that roughly fits its count. Only logoffset reads `theta`, for its β."""

@@ -127,7 +127,7 @@ class Newton(Solver):
 
     def _least_squares(self, coefficients: Floats, family: Floats) -> Floats:
         """A first x, from a quadratic likelihood around an η that fits each count."""
-        eta = self.likelihood.start()
+        eta = self.likelihood.start(family)
         _, slope, curvature = self.likelihood.derivatives(eta, family)
         at, factor = self._factor(coefficients, Position(eta, eta, 0.0, slope, np.abs(curvature), eta))
         return factor.solve(self.latent.design.transposed_times(at.curvature * (eta - self.latent.offset)))

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pymc_nbinla.draws import Draws
+from pymc_nbinla.families.links import LogOffset
 from pymc_nbinla.maths import Floats, Ints
 from pymc_nbinla.results import criteria, display
 from pymc_nbinla.results.summaries import Marginals, Sampled, Transform, unchanged
@@ -213,10 +214,10 @@ class Result(ABC):
     @cached_property
     def _fitted(self) -> tuple[Marginals, Transform]:
         spec = self.spec
-        if all(hyper.fixed for hyper in spec.family_hypers[1:]) and spec.likelihood.link.increasing:
+        if all(hyper.fixed for hyper in spec.family_hypers[1:]) and spec.likelihood.link != LogOffset(variant=1):
             held = [hyper.initial for hyper in spec.family_hypers]
             return self.predictors, lambda eta, rows: spec.likelihood.fitted(eta, held, rows)
-        draws = self.sample(4000, self._generator(2))  # η's marginal alone does not give these quantiles
+        draws = self.sample(4000, self._generator(2))  # the link moves with θ, or falls with η
 
         def fetch(rows: Ints) -> Floats:
             return spec.likelihood.fitted(draws.predictor(rows), draws.family, rows)
