@@ -3,13 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from pymc_nbinla.families.likelihood import Likelihood
 from pymc_nbinla.hyper import Hyper
 from pymc_nbinla.maths import NUMPY, Floats, Ints, Maths, Value
+from pymc_nbinla.spec.encoding import FixedEncoding, TermEncoding
+from pymc_nbinla.spec.family import Family
+from pymc_nbinla.spec.table import Source
 from pymc_nbinla.terms.term import Term
 
 
@@ -45,6 +50,18 @@ class Options:
 
 
 @dataclass(frozen=True, eq=False)
+class Encoding:
+    """What was learnt from the data. Applied to another `Table`, it gives that table's rows of the same model."""
+
+    family: Family
+    arguments: dict[str, Source]
+    """Where those of E, scale, Ntrials, offset, weights and link_covariates that were given came from."""
+    fixed: FixedEncoding
+    terms: tuple[tuple[TermEncoding, ...], ...]
+    """For each term, its own encoding and then those of its copies."""
+
+
+@dataclass(frozen=True, eq=False)
 class Spec:
     """η = offset + fixed effects + Σ term.design @ x, observed through `likelihood`."""
 
@@ -57,6 +74,13 @@ class Spec:
     fixed: Fixed
     terms: tuple[Term, ...]
     options: Options
+    rows: pd.Index
+    """The data's row labels."""
+    counts: Floats
+    """The response, NaN where it is missing."""
+    columns: tuple[str, ...]
+    """The columns of the data that were read."""
+    encoding: Encoding
 
     @cached_property
     def hypers(self) -> tuple[Hyper, ...]:
@@ -70,7 +94,7 @@ class Spec:
     def split(self, theta: Sequence[Value] | Floats) -> list[Value]:
         """The family's part of θ, then each term's."""
         ends = np.cumsum([0, len(self.family_hypers), *(len(term.hypers) for term in self.terms)])
-        return [theta[start:end] for start, end in zip(ends[:-1], ends[1:], strict=True)]
+        return [theta[start:end] for start, end in pairwise(ends)]
 
     def log_prior(self, theta: Sequence[Value] | Floats, xp: Maths = NUMPY) -> Value:
         """log π(θ) of the free hyperparameters."""

@@ -1,7 +1,7 @@
 """A latent term as the engines and the results see it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -19,6 +19,8 @@ class Field(ABC):
     """
 
     size: int
+    count: int
+    """How many entries of θ it reads."""
     mean: Floats
     parts: tuple[sparse.csr_array, ...]
     """The symmetric Rₖ."""
@@ -61,6 +63,22 @@ class Listing:
 
 
 @dataclass(frozen=True, eq=False)
+class Pieces:
+    """A field (total, u) as two independent ones: u ~ `spatial`, and total − loading(θ)·u ~ `residual`.
+
+    All three read the term's whole θ.
+    """
+
+    spatial: Field
+    residual: Field
+    loading: Callable[[Sequence[Value], Maths], Value]
+    total_at: Ints
+    """Where the nodes of `residual` lie in the term's field."""
+    spatial_at: Ints
+    """Where the nodes of `spatial` lie in the term's field."""
+
+
+@dataclass(frozen=True, eq=False)
 class Term:
     label: str
     """The user's spelling of its id."""
@@ -71,3 +89,5 @@ class Term:
     """rows × field.size: what the field adds to η, through its copies too."""
     variables: tuple[Variable, ...]
     listings: tuple[Listing, ...]
+    pieces: Pieces | None = None
+    """For bym and bym2, unless a `diagonal` ties the two pieces together."""
