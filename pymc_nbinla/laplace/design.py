@@ -66,6 +66,10 @@ class Design:
     def times(self, x: Floats) -> Floats:
         return rows.times(self.rows, x)
 
+    def times_each(self, x: Floats) -> Floats:
+        """A times each row of `x`."""
+        return x[:, self.dense_nodes] @ self.dense + x @ self.sparse.T
+
     def transposed_times(self, g: Floats) -> Floats:
         return rows.transposed_times(self.rows, g, self.sparse.shape[1])
 

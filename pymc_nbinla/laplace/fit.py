@@ -1,6 +1,6 @@
 """The nested approximation: choose how to treat the latent field, then integrate over the hyperparameters."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -13,6 +13,7 @@ from pymc_nbinla.laplace.hypers.surface import Surface
 from pymc_nbinla.laplace.latent import Latent
 from pymc_nbinla.laplace.newton import Newton
 from pymc_nbinla.laplace.propagation import Propagation
+from pymc_nbinla.laplace.skewness import far_reaching
 from pymc_nbinla.spec.spec import Spec
 
 SMOOTH = 0.03  # posterior sds: a rougher expansion gives way to propagation
@@ -49,7 +50,10 @@ def fit(spec: Spec) -> Fit:
         surface = Surface(Propagation(newton, mode.theta, mode.state))
         with np.errstate(all="ignore"):
             start = surface.solver.solve(mode.theta, None, gradient=True)
-        return _integrate(surface, *find_mode(surface, start, hessian))
+        result = _integrate(surface, *find_mode(surface, start, hessian))
+        whole = result.integral
+        points = far_reaching(surface.solver, whole.points, whole.weights, whole.scores)
+        return replace(result, integral=replace(whole, points=points))
 
 
 def _integrate(surface: Surface, mode: Conditional, hessian: np.ndarray) -> Fit:

@@ -18,7 +18,7 @@ KNOTS = np.linspace(-6, 6, 25)
 class Mixture:
     def __init__(self, components: list[Moments], weights: Floats, scores: Floats) -> None:
         """`scores` places each component in θ."""
-        groups = _neighbours(np.arange(len(weights)), weights, scores, COMPONENTS) if len(weights) > COMPONENTS else []
+        groups = neighbours(np.arange(len(weights)), weights, scores, COMPONENTS) if len(weights) > COMPONENTS else []
         if groups:
             components = [Moments(*pool([components[i] for i in g], weights[g])[0]) for g in groups]
             weights = np.array([weights[g].sum() for g in groups])
@@ -58,14 +58,14 @@ def pool(components: list[Moments], weights: Floats) -> tuple[Floats, np.ndarray
     return sums[:4], uneven
 
 
-def _neighbours(members: Ints, weights: Floats, scores: Floats, count: int) -> list[Ints]:
+def neighbours(members: Ints, weights: Floats, scores: Floats, count: int) -> list[Ints]:
     """Halve the points along their widest axis, again and again."""
     if count == 1 or len(members) == 1:
         return [members]
     ordered = members[np.argsort(scores[members, scores[members].var(0).argmax()], kind="stable")]
     share = np.cumsum(np.sqrt(weights[ordered]))  # the root keeps the tails in finer groups
     cut = int(np.clip(np.searchsorted(share, share[-1] / 2), 1, len(members) - 1))
-    return [group for half in np.split(ordered, [cut]) for group in _neighbours(half, weights, scores, count // 2)]
+    return [group for half in np.split(ordered, [cut]) for group in neighbours(half, weights, scores, count // 2)]
 
 
 @kernel

@@ -157,7 +157,12 @@ class Propagation(Solver):
         changed = np.abs(whole_curvature - along.curvature) @ own + np.abs(found.curvature - curvature[:n]) @ rest
         mismatch = max(
             np.abs(design.times(step) / np.sqrt(variance)).max(),
-            np.abs(np.where(live, spread / own - 1, 0)).max() / 2,
+            # A skewed marginal has one steep side, where the same shift moves more probability.
+            (
+                live
+                * (np.abs(spread / own - 1) / 2 + np.abs(shift) / along.sd)
+                * (1 + 3 * np.minimum(found.clusters[3] ** 2, 1))
+            ).max(),
             changed / (2 + 2 * np.abs(along.curvature) @ own),
         )
         log_integral = log_ratio.sum() + 0.5 * curvature[:n] @ rest + latent.log_volume(factor)

@@ -1,16 +1,16 @@
 """Joint draws from a Laplace fit."""
 
 import numpy as np
-from scipy import sparse, special
+from scipy import special
 
 from pymc_nbinla.draws import BLOCK, Draws
 from pymc_nbinla.laplace.conditional import Conditional, Solver
 from pymc_nbinla.laplace.fit import Fit, blas
 from pymc_nbinla.laplace.shapes import reshape, shapes
+from pymc_nbinla.laplace.skewness import Skewed
 from pymc_nbinla.maths import Floats, Ints
 
 VISIBLE = 0.1  # a skewness that moves a quantile by 0.05 sd
-FAINT = 0.002  # a site's skewness that cannot add up to that
 
 
 def sample(fit: Fit, count: int, chains: int, rng: np.random.Generator) -> Draws:
@@ -39,19 +39,10 @@ def systematic(weights: Floats, count: int, shift: float) -> Ints:
 
 def _conditional(solver: Solver, point: Conditional, count: int, rng: np.random.Generator) -> Floats:
     """Gaussian draws, each moved along Σ·aᵢ until every site i has its own skewed shape. The constraints stay met."""
-    latent, design, shape = solver.latent, solver.sites.design, point.site_shape
-    factor = latent.factor(np.array(latent.coefficients(point.theta)), solver.sites, point.curvature.astype(float))
-    x = factor.colour(rng.standard_normal((count, len(latent.pencil.order))))
+    sites = Skewed(solver, point)
+    x = sites.factor.colour(rng.standard_normal((count, len(solver.latent.pencil.order))))
     if max(np.abs(point.listed.skew).max(), np.abs(point.predictor.skew).max()) > VISIBLE:
-        sites = np.flatnonzero(np.abs(shape.skew) > FAINT * min(1, 1000 / len(shape.skew)))
-        sd, skew, kurtosis = np.sqrt(shape.variance[sites]), shape.skew[sites], shape.kurtosis[sites]
-        standard = sparse.diags_array(1 / sd.astype(float)) @ design.sparse[sites]
-        dense = design.dense[:, sites] / sd
-        for block in np.array_split(x, 1 + count * len(sites) // BLOCK):
-            z = standard @ block.T + dense.T @ block[:, design.dense_nodes].T
-            push = reshape(shapes(), skew, kurtosis, z) - z
-            pull = standard.T @ push
-            pull[design.dense_nodes] += dense @ push
-            for draw, column in zip(block, pull.T, strict=True):
-                draw += factor.solve(column)
+        for block in np.array_split(x, 1 + count * len(sites.skew) // BLOCK):
+            z = sites.design.times_each(block)
+            block += sites.response(reshape(shapes(), sites.skew, sites.kurtosis, np.ascontiguousarray(z.T)).T - z)
     return x + point.mean

@@ -1,6 +1,6 @@
 """Skewed distributions with a given third and fourth cumulant, as quantile curves over a normal score.
 
-Counts produce two extreme shapes: a normal cut off by zeros, exp(−eˣ − x²/2s²), and the log of a gamma variable. Each
+Counts produce two extreme shapes: a normal cut off by zeros, exp(−eˣ − (x − m)²/2s²), and the log of a gamma variable. Each
 is tabulated by skewness, and the kurtosis sets their blend.
 """
 
@@ -38,15 +38,13 @@ def shapes() -> Shapes:
 
 
 def _cut_normals() -> Floats:
-    family = []
-    for sd in np.geomspace(0.4, 300, 24):
-        x = np.r_[
-            np.linspace(-9 * sd - 1, -9 * min(sd, 1), 600, endpoint=False), np.linspace(-9, 4, 400) * min(sd * 1.8, 1)
-        ]
-        x.sort()
-        height = np.exp(-np.exp(x) - 0.5 * (x / sd) ** 2)
-        family.append(np.interp(SCORES, normal_scores(x, height), x))
-    return np.array(family)
+    """The normal first widens until half of it is cut off, then moves on until only its tail is left."""
+    sd = np.r_[np.geomspace(0.4, 40, 20), np.full(12, 40.0)][:, None]
+    centre = sd * np.r_[np.zeros(20), np.geomspace(0.1, 6, 12)][:, None]
+    near = np.minimum(2 * sd, 1)
+    x = np.hstack([-9 * sd * np.linspace(1, 0, 500, endpoint=False) - 9 * near, np.linspace(-9, 4, 300) * near])
+    heights = special.softmax(-np.exp(x) - 0.5 * ((x - centre) / sd) ** 2, axis=1)
+    return np.array([np.interp(SCORES, normal_scores(*pair), pair[0]) for pair in zip(x, heights, strict=True)])
 
 
 def _log_gammas() -> Floats:
@@ -74,7 +72,7 @@ def standard_quantile(table: Shapes, skew: float, kurtosis: float, z: float) -> 
     i, j = int(row), min(max(int(column), 0), len(SCORES) - 2)
     row, column = row - i, column - j
     low, high = table.kurtosis[0, i + 1], table.kurtosis[1, i + 1]
-    blend = min(max((kurtosis - low) / (high - low), 0.0), 1.0)
+    blend = min(max((kurtosis - low) / max(high - low, 1e-3), 0.0), 1.0)
     total = 0.0
     for k in range(2):
         near = table.curves[k, i, j] * (1 - column) + table.curves[k, i, j + 1] * column

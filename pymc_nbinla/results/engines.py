@@ -63,10 +63,7 @@ class LaplaceResult(Result):
         return criteria.Pointwise(*expectations(self.fit))
 
     def _mixed(self, components: list[Moments]) -> Mixed:
-        integral = self.fit.integral
-        theta = np.array([point.theta[self.spec.free] for point in integral.points])
-        scores = np.array([margin.score(column) for margin, column in zip(integral.margins, theta.T, strict=True)])
-        return Mixed(Mixture(components, integral.weights, scores.T))
+        return Mixed(Mixture(components, self.fit.integral.weights, self.fit.integral.scores))
 
 
 class NutsResult(Result):

@@ -23,6 +23,8 @@ STORED = 8e6  # at most, rows and nodes times points
 class Integral:
     points: list[Conditional]
     weights: Floats
+    scores: Floats
+    """points × free hyperparameters: where each lies in the margins."""
     margins: list[Margin]
     """Of the free hyperparameters."""
     log_evidence: float
@@ -34,8 +36,9 @@ def at_mode(mode: Conditional, hessian: Floats, surface: Surface) -> Integral:
     """Empirical Bayes: the latent field at one θ, and normal margins from the curvature."""
     z, covariance = np.linspace(-6, 6, 241), np.linalg.inv(hessian)
     centres = zip(surface.position(mode), np.sqrt(np.diag(covariance)), strict=True)
+    margins = [Margin(at + sd * z, -0.5 * z**2) for at, sd in centres]
     log_evidence = mode.log_density + 0.5 * np.linalg.slogdet(2 * np.pi * covariance)[1]
-    return Integral([mode], np.ones(1), [Margin(at + sd * z, -0.5 * z**2) for at, sd in centres], log_evidence, 0.0)
+    return Integral([mode], np.ones(1), np.zeros((1, len(hessian))), margins, log_evidence, 0.0)
 
 
 def integrate(mode: Conditional, hessian: Floats, surface: Surface) -> Integral:
@@ -66,7 +69,8 @@ def integrate(mode: Conditional, hessian: Floats, surface: Surface) -> Integral:
         error = np.hypot(misfit, _unevenness(kept, weights[weights > 0]) * np.linalg.norm(weights))
         if error < TOLERANCE or len(theta) >= most:
             log_evidence = np.logaddexp.reduce(log_weights) - np.logaddexp.reduce(log_own)
-            return Integral(kept, weights[weights > 0], law.margins, float(log_evidence), float(error))
+            scores = law.scores(theta[weights > 0])
+            return Integral(kept, weights[weights > 0], scores, law.margins, float(log_evidence), float(error))
         count = min(len(theta) * (1 if error < 2 * TOLERANCE else 2), max(most - len(theta), 4 * dimension))
         batches.append(
             (law.widened(1 + (WIDENING - 1) * min(1, misfit * np.sqrt(len(theta)) * 2)), 2 * int(count // 2))
