@@ -171,7 +171,7 @@ class Probit(ProbabilityLink):
 
     def log_rate(self, eta: Value, shift: Value = None, xp: Maths = NUMPY) -> Value:
         sign = xp.where(eta < 0, -1.0, 1.0)  # unlike abs, it leaves the right slope at 0
-        log_tail = xp.log(xp.erfcx(sign * eta / np.sqrt(2)) / 2) - eta**2 / 2
+        log_tail = xp.log(xp.erfcx(sign * eta * 0.5**0.5) / 2) - eta**2 / 2
         return sign * (log_tail - _log1mexp(-log_tail, xp))
 
     def slopes(self, eta: Floats, log_rate: Floats, shift: Value = None) -> tuple[Value, Value]:
