@@ -6,9 +6,14 @@ from typing import Any
 # Names load on first use: PyMC takes seconds to import, and a Laplace fit does not need it.
 _HOMES = {
     "errors": ["FitError", "PyINLAError", "PyINLAWarning"],
+    "many": ["fit_many"],
     "model": ["Model", "pyinla"],
+    "plots": [f"plot_{what}" for what in ("effect", "forecast", "hyperparameters", "map", "pit", "rootogram")],
+    "prediction.derived": ["exceedance", "linear_combination", "rate_ratio"],
     "pymc.distributions": ["NBinomial", "NBinomial2", "PCMGamma"],
     "results.marginals": [f"{kind}marginal" for kind in ("d", "p", "q", "r", "e", "t", "hpd", "m", "s", "z")],
+    "results.samples": ["hyperpar_sample", "posterior_sample"],
+    "saving": ["load", "save"],
     "terms.binning": ["group"],
 }
 _MODULES = {name: module for module, names in _HOMES.items() for name in names}

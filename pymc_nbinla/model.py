@@ -5,7 +5,7 @@ from functools import cached_property
 from inspect import signature
 from typing import TYPE_CHECKING, Any
 
-from pymc_nbinla.arguments import Seed, seed, whole
+from pymc_nbinla.arguments import Seed, generator, seed, whole
 from pymc_nbinla.errors import PyINLAError, unknown
 from pymc_nbinla.laplace.fit import Fit, fit
 from pymc_nbinla.results.engines import LaplaceResult, NutsResult
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     import pymc as pm
     import xarray as xr
     from pytensor.tensor import TensorVariable
+
+    from pymc_nbinla.results.crosscheck import Crosscheck
 
 
 class Model:
@@ -124,6 +126,53 @@ class Model:
         from pymc_nbinla.pymc.nuts import sample
 
         return NutsResult(*sample(self.spec, draws=draws, chains=chains, seed=root, **sampler), root, pointwise)
+
+    def crosscheck(
+        self, draws: int = 1000, *, chains: int = 4, random_seed: Seed = None, **sampler: Any
+    ) -> "Crosscheck":
+        """Fit with both engines, and compare their quantiles for every parameter.
+
+        Takes the arguments of `nuts`. The report has `table`, `agrees`, `plot()`, and both fits as `laplace` and `nuts`.
+        """
+        from pymc_nbinla.results.crosscheck import Crosscheck
+
+        options = {"draws": draws, "chains": chains, "random_seed": random_seed}
+        return Crosscheck(self.fit("laplace", **options), self.fit("nuts", **options, **sampler))
+
+    def predict(
+        self,
+        idata: "xr.DataTree | Result",
+        new_data: Any,
+        *,
+        E: Any = None,
+        scale: Any = None,
+        Ntrials: Any = None,
+        offset: Any = None,
+        link_covariates: Any = None,
+        exclude: str | Sequence[str] = (),
+        random_seed: Seed = None,
+    ) -> "xr.DataTree":
+        """Predict new rows from either engine's fit, without refitting.
+
+        Parameters
+        ----------
+        idata : ArviZ data, or the result of `fit`
+        new_data : DataFrame or dict of arrays
+            A level that the fit has not seen gets a fresh effect, and a later time continues its term.
+        E, scale, Ntrials, offset, link_covariates : array, number or column name
+            Needed for the new rows if the model was fitted with them.
+        exclude : str or sequence of str, optional
+            Latent terms to leave out.
+        random_seed : int or Generator, optional
+
+        Returns
+        -------
+        ArviZ data whose `predictions` hold the counts under the response's name, their mean `mu`, and `eta`.
+        """
+        from pymc_nbinla.prediction.predict import predict
+
+        given = {"E": E, "scale": scale, "Ntrials": Ntrials, "offset": offset, "link_covariates": link_covariates}
+        return predict(self.spec, idata, new_data, given, exclude, generator(random_seed))
 
     def to_pymc(self) -> "pm.Model":
         """The same model as a plain `pm.Model`, to extend or to sample in any way."""
