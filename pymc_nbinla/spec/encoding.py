@@ -6,6 +6,7 @@ from math import prod
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from pymc_nbinla.errors import check_rows
@@ -29,7 +30,7 @@ class Index:
         found = self.axis.labels.get_indexer(plain(distinct))
         return np.append(np.where(found < 0, NEW, found), MISSING)[codes]
 
-    def refuse(self, table: Table, bad: Ints, rule: str) -> None:
+    def refuse(self, table: Table, bad: NDArray[np.bool_], rule: str) -> None:
         if bad.any():
             labels = self.axis.labels
             known = f"the {len(labels)} levels run from {labels[0]} to {labels[-1]}"
@@ -153,11 +154,11 @@ class TermEncoding:
         """rows × field.size, for rows at known levels."""
         at = self.locate(table)
         present = at.level != MISSING
-        cells = 0
+        cells = np.zeros(len(table), int)
         for index, positions in ((self.replicate, at.replicate), (self.group, at.group), (self.level, at.level)):
             if index:
                 index.refuse(table, present & (positions == NEW), f"correct the value, or the levels of {self.label!r}")
                 cells = cells * len(index.axis) + positions
         kept = at.weight != 0
-        entries = at.weight[kept], np.asarray(cells)[kept], np.append(0, np.cumsum(kept))
+        entries = at.weight[kept], cells[kept], np.append(0, np.cumsum(kept))
         return sparse.csr_array(entries, shape=(len(table), self.effect.shape[0])) @ self.effect

@@ -10,7 +10,7 @@ import numpy as np
 
 from pymc_nbinla.errors import PyINLAError, PyINLAWarning, check_rows
 from pymc_nbinla.families.likelihood import Likelihood
-from pymc_nbinla.families.links import LINKS, Link
+from pymc_nbinla.families.links import LINKS, Link, LogOffset
 from pymc_nbinla.hyper import Hyper, Positive
 from pymc_nbinla.maths import Floats
 from pymc_nbinla.spec import hypers
@@ -75,6 +75,9 @@ class Family:
         weights = per_row(table, sources, "weights", 1.0)
         weights[np.isnan(counts)] = 0.0
         covariate = per_row(table, sources, "link_covariates", 0.0) if "link_covariates" in sources else None
+        if covariate is not None and self.link == LogOffset(variant=1):
+            rule = "the mean βc − e^η of logoffset's variant 1 needs c above 0"
+            check_rows("link_covariates", covariate, (covariate == 0) & (weights > 0), rule)
         y = np.where(weights > 0, counts, 0.0)
         return Likelihood(self.name, self.link, y, weights, log_exposure, log_scale, covariate)
 

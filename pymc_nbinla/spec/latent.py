@@ -43,27 +43,20 @@ class Latent:
 
 
 def read_latent(options: Settings, table: Table, names: Names) -> Latent:
-    label = options.text("id")
-    kind = MODELS[options.choice("model", MODELS)](options, _ids(table, table.adopt(label, options.at("id"))))
-    given = hypers.entries(options, [*kind.defaults, _MEAN] if isinstance(kind, AR1) else kind.defaults)
-    if isinstance(kind, AR1):
-        kind.mean[:] = hypers.held(given.pop(), _MEAN, "the intercept does the work of a free mean")
-    own = hypers.build(given, kind.defaults, _variables(kind, names, label), label)
-    block = kind if isinstance(kind, BYM) else constrain(kind, options)
-    _check_rankdef(options, block)
-
     for key, needed in (("control.group", "group"), ("ngroup", "group"), ("nrep", "replicate")):
         if key in options and needed not in options:
             raise PyINLAError(f"{options.at(key)} is given without {needed!r}: name that column, or remove the key.")
+    level, kind, own = _read_model(options, table, names)
+    block = kind if isinstance(kind, BYM) else constrain(kind, options)
+    _check_rankdef(options, block)
+
     group = replicate = None
     outers: list[Kind] = []
     if "group" in options:
         group, outer, shared = _read_group(options, table, names)
         outers, own = [outer], own + shared
     if "replicate" in options:
-        source = table.adopt(options.get("replicate"), options.at("replicate"))
-        count = {"n": options.integer("nrep", most=MAX_NODES)} if "nrep" in options else {}
-        replicate = Index(source, categories(Settings(options.at("replicate"), count, ["n"]), _ids(table, source)))
+        replicate = _read_replicate(options, table)
         outers.append(standard(len(replicate.axis)))
 
     field, pieces = _repeat(block, outers, options), None
@@ -72,10 +65,25 @@ def read_latent(options: Settings, table: Table, names: Names) -> Latent:
             raise wrong(options.at("diagonal"), diagonal, "0 beside a constraint whose 'e' is not zero")
         field = Ridged(field, diagonal)
     elif isinstance(kind, BYM):
-        total, spatial = np.arange(field.size).reshape(-1, 2, len(kind.axis)).transpose(1, 0, 2).reshape(2, -1)
-        parts = [_repeat(piece, outers, options) for piece in (kind.spatial, kind.residual)]
-        pieces = Pieces(parts[0], parts[1], kind.loading, total, spatial)
-    return Latent(kind, field, tuple(own), Index(label, kind.axis), group, replicate, pieces)
+        nodes = np.arange(field.size).reshape(-1, 2, len(kind.axis))
+        spatial, residual = (_repeat(piece, outers, options) for piece in (kind.spatial, kind.residual))
+        pieces = Pieces(spatial, residual, kind.loading, nodes[:, 0].ravel(), nodes[:, 1].ravel())
+    return Latent(kind, field, tuple(own), level, group, replicate, pieces)
+
+
+def _read_model(options: Settings, table: Table, names: Names) -> tuple[Index, Kind, list[Hyper]]:
+    label = options.text("id")
+    kind = MODELS[options.choice("model", MODELS)](options, _ids(table, table.adopt(label, options.at("id"))))
+    given = hypers.entries(options, [*kind.defaults, _MEAN] if isinstance(kind, AR1) else kind.defaults)
+    if isinstance(kind, AR1):
+        kind.mean[:] = hypers.held(given.pop(), _MEAN, "the intercept does the work of a free mean")
+    return Index(label, kind.axis), kind, hypers.build(given, kind.defaults, _variables(kind, names, label), label)
+
+
+def _read_replicate(options: Settings, table: Table) -> Index:
+    source = table.adopt(options.get("replicate"), options.at("replicate"))
+    count = {"n": options.integer("nrep", most=MAX_NODES)} if "nrep" in options else {}
+    return Index(source, categories(Settings(options.at("replicate"), count, ["n"]), _ids(table, source)))
 
 
 def _ids(table: Table, source: Source) -> pd.Index:

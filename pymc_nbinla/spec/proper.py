@@ -39,7 +39,7 @@ def check_proper(spec: Spec) -> None:
     reach = abs(effect)
     one_signed = np.abs(effect.sum(axis=0)) >= (1 - 1e-12) * reach.sum(axis=0)
     for k in np.flatnonzero(one_signed & (bounding[likelihood.weights > 0] @ reach == 0))[:1]:
-        what, remedy = direction(k)
+        what, remedy = direction(int(k))
         beyond = "" if likelihood.link_covariate is None else " where link_covariates is 0"
         raise FitError(f"The posterior is improper: {what} has a flat prior and no positive count{beyond}. {remedy}.")
     if 1 < effect.shape[1] <= MAX_COMPARED:
@@ -50,7 +50,7 @@ def _check_distinct(gram: Floats, direction: Callable[[int], Direction]) -> None
     norms = np.sqrt(np.diag(gram))
     values, vectors = linalg.eigh(gram / np.outer(norms, norms))
     if values[0] < 1e-12:
-        involved = [direction(k) for k in np.flatnonzero(np.abs(vectors[:, 0]) > 1e-6)]
+        involved = [direction(int(k)) for k in np.flatnonzero(np.abs(vectors[:, 0]) > 1e-6)]
         what = " and ".join(list(dict.fromkeys(what for what, _ in involved))[:5])
         raise FitError(
             f"The posterior is improper: the data cannot separate the flat priors of {what}. {involved[-1][1]}."

@@ -34,7 +34,7 @@ def sort_entries(entries: list[Any]) -> tuple[list[Settings], list[Settings]]:
         where = f"model['random'][{k}]"
         if not isinstance(entry, Mapping):
             raise wrong(where, entry, "a dict such as {'id': 'site', 'model': 'iid'}")
-        name = entry.get("model") or ("copy" if "copy" in entry else "iid")
+        name = ("copy" if "copy" in entry else "iid") if entry.get("model") is None else entry["model"]
         model = choose(f"{where}['model']", name, [*MODELS, "linear", "copy"])
         keys = {"linear": LINEAR_KEYS, "copy": _COPY_KEYS}.get(model) or (*KEYS, *OUTER_KEYS, *MODELS[model].keys)
         where += f"({entry['id']!r})" if isinstance(entry.get("id"), str) else ""
@@ -75,6 +75,7 @@ def _use(
 ) -> tuple[TermEncoding, list[Variable], Listing]:
     """How an entry, the field's own or a copy, enters η and the results."""
     label, scale = options.text("id"), 1.0
+    options.number("precision", 0.0, least=0)  # R-INLA's stiffness for copy and z, which are exact here
     outer = {"replicate": latent.replicate, "group": latent.group}
     if options.get("model") == "copy":
         (entry,) = hypers.entries(options, [_BETA])

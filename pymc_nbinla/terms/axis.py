@@ -49,8 +49,8 @@ def plain(labels: pd.Index) -> pd.Index:
     if labels.dtype.kind not in "biuf":
         return labels.copy(deep=True).rename(None)
     values = np.array(labels)
-    if values.dtype.kind == "f" and (values == np.round(values)).all() and (np.abs(values) < 2**53).all():
-        values = values.astype(np.int64)
+    if values.dtype.kind != "b" and (values == np.round(values)).all() and (np.abs(values.astype(float)) < 2**53).all():
+        values = values.astype(np.int64)  # also so that differences of small integers do not overflow
     return pd.Index(values)
 
 

@@ -37,7 +37,8 @@ class Generic0(Scaled):
             null, log_minor = _null_space(matrix, pins)
         except SingularError as fault:
             raise PyINLAError(
-                f"{where} has a negative eigenvalue: give a positive semi-definite precision matrix."
+                f"{where} has a negative eigenvalue, or some too near zero to tell its rank: give a positive "
+                "semi-definite precision matrix, and for a long random walk use the model 'rw2'."
             ) from fault
         self.define([matrix], null, pins)
         self.log_constant = log_minor + log_gram(null)
@@ -56,6 +57,8 @@ def _null_space(matrix: sparse.csr_array, pins: Ints) -> tuple[sparse.csr_array,
     n = matrix.shape[0]
     free = np.delete(np.arange(n), pins)
     columns = matrix[:, free]
+    if pins.size and (doubtful := _pins(columns[free])).size:
+        raise SingularError(int(free[doubtful[0]]))
     factor = Pencil([columns[free]]).factor([1.0])
     rows = [sparse.csr_array((0, n))]
     for pin in pins:

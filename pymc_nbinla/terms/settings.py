@@ -31,7 +31,7 @@ def choose(where: str, value: object, choices: Collection[str]) -> str:
 
 
 def as_number(where: str, value: Any, least: float = -np.inf, most: float = np.inf) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not np.isfinite(float(value)):
+    if isinstance(value, bool) or not isinstance(value, Real) or not np.isfinite(as_floats(where, value)):
         raise wrong(where, value, "a finite number")
     if not least <= float(value) <= most:
         raise wrong(where, value, f"a number from {least:g} to {most:g}")
@@ -42,7 +42,7 @@ def as_floats(where: str, value: Any) -> Floats:
     """A copy as finite numbers, of any shape."""
     try:
         array = np.array(value, dtype=float)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         raise wrong(where, value, "an array of numbers") from None
     if not np.isfinite(array).all():
         raise wrong(where, value, "finite numbers")

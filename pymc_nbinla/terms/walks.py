@@ -8,12 +8,15 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from pymc_nbinla.errors import PyINLAError
 from pymc_nbinla.maths import Floats
 from pymc_nbinla.sparse import Pencil
 from pymc_nbinla.terms.autoregressive import neighbours
 from pymc_nbinla.terms.axis import locations, steps
 from pymc_nbinla.terms.kind import Scaled, geometric_mean, log_gram
 from pymc_nbinla.terms.settings import Settings
+
+MAX_STIFFNESS = 1e12  # how much tighter than usual the walk may tie two neighbours
 
 
 class RW1(Scaled):
@@ -29,7 +32,17 @@ class RW1(Scaled):
         if options.flag("cyclic"):
             self._cycle(options.flag("scale.model"))
         else:
-            self._line(self.axis.locations - self.axis.locations[0], options.flag("scale.model"))
+            s = self.axis.locations - self.axis.locations[0]
+            self._check_spacing(np.diff(s), options)
+            self._line(s, options.flag("scale.model"))
+
+    def _check_spacing(self, h: Floats, options: Settings) -> None:
+        if h.min() < h.mean() * MAX_STIFFNESS ** (-1 / (2 * self.order - 1)):
+            first, second = self.axis.labels[h.argmin() : h.argmin() + 2]
+            raise PyINLAError(
+                f"{options.where}: the locations {first} and {second} are too close, beside the others, to compute "
+                "with. Round the index, or bin it with group()."
+            )
 
     def _cycle(self, scaled: bool) -> None:
         n = len(self.axis)
