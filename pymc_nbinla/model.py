@@ -128,7 +128,7 @@ class Model:
         return NutsResult(*sample(self.spec, draws=draws, chains=chains, seed=root, **sampler), root, pointwise)
 
     def crosscheck(
-        self, draws: int = 1000, *, chains: int = 4, random_seed: Seed = None, **sampler: Any
+        self, draws: int = 2000, *, chains: int = 4, random_seed: Seed = None, **sampler: Any
     ) -> "Crosscheck":
         """Fit with both engines, and compare their quantiles for every parameter.
 

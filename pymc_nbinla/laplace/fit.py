@@ -37,10 +37,11 @@ def blas() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def fit(spec: Spec) -> Fit:
+def fit(spec: Spec, like: Latent | None = None) -> Fit:
+    """`like` saves analysing the pattern again, for a spec that differs from its own in likelihood or options only."""
     # Threads go to points of θ instead; BLAS's own would also make sums depend on their number.
     with blas().limit(limits=1):
-        newton = Newton(Latent(spec), corrected=spec.options.strategy == "auto")
+        newton = Newton(like.serving(spec) if like else Latent(spec), corrected=spec.options.strategy == "auto")
         surface = Surface(newton)
         mode, hessian = find_mode(surface, first_point(surface))
         if not newton.corrected or mode.roughness < SMOOTH:

@@ -1,6 +1,7 @@
 """The spec as one Gaussian vector x with mean zero: the coefficients, then each term's field, less their prior means."""
 
 from collections.abc import Sequence
+from copy import copy
 
 import numpy as np
 from scipy import linalg, sparse
@@ -53,6 +54,11 @@ class Latent:
         self.crossed = self.pencil.positions(*every).reshape(self.size, len(dense_nodes))
         self.rows, *self.derived = [self.place(design) for design in designs]
         self._stacked = sparse.vstack(self.parts, format="csr")
+
+    def serving(self, spec: Spec) -> "Latent":
+        twin = copy(self)
+        twin.spec = spec
+        return twin
 
     def place(self, design: Design) -> Placed:
         return Placed(design, self.pencil, self.crossed)

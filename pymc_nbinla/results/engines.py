@@ -1,5 +1,6 @@
 """The result of each engine."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -8,14 +9,14 @@ import pandas as pd
 
 from pymc_nbinla.draws import Draws
 from pymc_nbinla.laplace.conditional import Moments
-from pymc_nbinla.laplace.fit import Fit
+from pymc_nbinla.laplace.fit import Fit, fit
 from pymc_nbinla.laplace.mixture import Mixture
 from pymc_nbinla.laplace.pointwise import expectations
 from pymc_nbinla.laplace.sampling import sample
 from pymc_nbinla.results import criteria
-from pymc_nbinla.results.result import Result
+from pymc_nbinla.results.result import QUANTILES, Result
 from pymc_nbinla.results.summaries import Gridded, Marginals, Mixed, Sampled
-from pymc_nbinla.results.verdict import Verdict
+from pymc_nbinla.results.verdict import Verdict, judge_laplace, judge_nuts, judge_shortcut, mixing
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -34,7 +35,12 @@ class LaplaceResult(Result):
 
     @cached_property
     def verdict(self) -> Verdict:
-        return Verdict()
+        spec, fitted = self.spec, self.fit
+        if (spec.options.strategy, spec.options.integration) == ("auto", "auto"):
+            return judge_laplace(fitted, self._conflicts())
+        options = replace(spec.options, strategy="auto", integration="auto")
+        best = LaplaceResult(fit(replace(spec, options=options), fitted.solver.latent), 1, 1, 0, False)
+        return judge_shortcut(_distance(self, best), best.verdict)
 
     @cached_property
     def mlik(self) -> pd.DataFrame | None:
@@ -86,20 +92,30 @@ class NutsResult(Result):
 
     @cached_property
     def verdict(self) -> Verdict:
-        return Verdict()
+        """From the hyperparameters, the coefficients and a spread of the latent nodes."""
+        count = len(self.spec.fixed.labels)
+        watched = np.r_[:count, np.unique(np.linspace(count, self.draws.x.shape[1], 200, endpoint=False).astype(int))]
+        values = np.hstack(
+            [self.draws.theta[:, self.spec.free], self.draws.x[:, watched[watched < self.draws.x.shape[1]]]]
+        )
+        return judge_nuts(self.divergences, mixing(values, self.draws.chains), self._conflicts())
+
+    @property
+    def divergences(self) -> int:
+        return int(self.stats["diverging"].sum())
 
     def sample(self, count: int, rng: np.random.Generator) -> Draws:
         picked = rng.choice(len(self.draws.x), count, replace=count > len(self.draws.x))
         return Draws(self.spec, self.draws.theta[picked], self.draws.x[picked])
 
     @cached_property
-    def listed(self) -> Marginals:
+    def listed(self) -> Sampled:
         coefficients, *fields = self.draws.fields()
         pairs = zip(self.spec.terms, fields, strict=True)
         return _sampled(np.hstack([coefficients, *(x @ each.matrix.T for term, x in pairs for each in term.listings)]))
 
     @cached_property
-    def hyperparameters(self) -> Marginals:
+    def hyperparameters(self) -> Sampled:
         return _sampled(self.draws.theta[:, self.spec.free])
 
     @cached_property
@@ -113,3 +129,13 @@ class NutsResult(Result):
 
 def _sampled(values: np.ndarray) -> Sampled:
     return Sampled(lambda which: values[:, which], values.shape[1], len(values))
+
+
+def _distance(result: Result, reference: Result) -> float:
+    """The worst block's error in the reference's sds: its RMS, or a third of its worst parameter's if that is more."""
+    ours, theirs = result.parameters(), reference.parameters()
+    gaps = np.sqrt(
+        (ours[QUANTILES].sub(theirs[QUANTILES]).div(theirs["sd"].clip(lower=1e-12), axis=0) ** 2).mean(axis=1)
+    )
+    blocks = gaps.groupby(level="block", sort=False)
+    return float(max(blocks.apply(lambda block: np.sqrt((block**2).mean())).max(), gaps.max() / 3))

@@ -1,23 +1,31 @@
 """A fit in pyINLA's terms."""
 
+import functools
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from pymc_nbinla.draws import Draws
+from pymc_nbinla.errors import PyINLAWarning
 from pymc_nbinla.families.links import LogOffset
 from pymc_nbinla.maths import Floats, Ints
 from pymc_nbinla.results import criteria, display
 from pymc_nbinla.results.summaries import Marginals, Sampled, Transform, unchanged
-from pymc_nbinla.results.verdict import Verdict
+from pymc_nbinla.results.verdict import Verdict, size_conflict
 from pymc_nbinla.spec.spec import Spec
 
 if TYPE_CHECKING:
     import xarray as xr
+
+INSIDE = (str(Path(__file__).parents[1]), str(Path(functools.__file__).parent / "functools"))
+LEVELS = (0.025, 0.5, 0.975)
+QUANTILES = [f"{level}quant" for level in LEVELS]
 
 
 class Curves(Mapping[str, pd.DataFrame]):
@@ -182,6 +190,15 @@ class Result(ABC):
         """Leave-one-out `cpo`, `pit`, `pit.randomised` and `failure`, if `control["compute"]` has `cpo`."""
         return criteria.cpo(self.pointwise, self._generator(1)) if self._asked("cpo") else None
 
+    def parameters(self) -> pd.DataFrame:
+        """Every parameter in one table, by block and name: hyperparameters on the internal scale, then the rest."""
+        spec = self.spec
+        keys = [("hyperparameters", spec.hypers[i].internal_label) for i in spec.free]
+        keys += [("fixed", label) for label in spec.fixed.labels]
+        keys += [(f"random {label}", str(level)) for label, ids, _ in self._listings() for level in ids]
+        table = pd.concat([marginals.table(LEVELS) for marginals in (self.hyperparameters, self.listed)])
+        return table[["mean", "sd", *QUANTILES]].set_axis(pd.MultiIndex.from_tuples(keys, names=["block", "name"]))
+
     def summary(self) -> str:
         """The text that printing the result gives."""
         return display.text(self)
@@ -198,6 +215,8 @@ class Result(ABC):
     def _to_arviz(self) -> "xr.DataTree":
         from pymc_nbinla.results.arviz_data import to_arviz
 
+        if not self.verdict or self.verdict.notes:  # ArviZ data has no summary to show it in
+            warnings.warn(str(self.verdict), PyINLAWarning, skip_file_prefixes=INSIDE)
         attrs: dict[str, str | float] = {"method": self.method, "verdict": str(self.verdict)}
         if self.mlik is not None:
             attrs["log_marginal_likelihood"] = self.mlik.iloc[0, 0]
@@ -223,6 +242,12 @@ class Result(ABC):
             return spec.likelihood.fitted(draws.predictor(rows), draws.family, rows)
 
         return Sampled(fetch, len(spec.offset), len(draws.x)), unchanged
+
+    def _conflicts(self) -> tuple[str, ...]:
+        if not self.spec.family_hypers or self.spec.family_hypers[0].fixed:
+            return ()
+        around = self.hyperparameters.quantiles(np.array([-1.0, 0.0, 1.0]), np.array([0]))
+        return size_conflict(self.spec.family_hypers[0].prior, *around[:, 0])
 
     def _asked(self, name: str) -> bool:
         return name in self.spec.options.compute
