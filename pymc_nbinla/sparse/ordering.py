@@ -22,9 +22,13 @@ def elimination_order(pattern: sparse.coo_array, last: Ints, constraints: sparse
 
 def _minimum_degree(pattern: sparse.csr_array) -> Ints:
     n = pattern.shape[0]
-    edges = sparse.triu(pattern + pattern.T, 1).astype(bool)
-    if not edges.nnz:
-        return np.arange(n)
+    edges = sparse.triu(pattern + pattern.T, 1, format="coo").astype(bool)
+    degree = np.bincount(np.r_[edges.row, edges.col], minlength=n)
+    # Taken by degree, most levels of crossed or nested terms come before all their neighbours and cause no further
+    # fill. If the others are few enough to factorise densely, there is nothing to search for.
+    others = np.count_nonzero(np.bincount(np.where(degree[edges.row] > degree[edges.col], edges.row, edges.col)))
+    if others**2 <= 4 * edges.nnz:
+        return np.argsort(degree, kind="stable")
     # QDLDL gives its AMD order only with a factorisation, so hand it a dominant diagonal.
     dominant = sparse.csc_matrix(edges + n * sparse.eye_array(n))
     return np.asarray(qdldl.Solver(dominant, upper=True).factors()[2])
