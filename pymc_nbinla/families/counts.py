@@ -11,7 +11,7 @@ LOG_LARGEST_RATE = np.log(9e18)  # a Poisson draw still fits a 64-bit integer
 def flat(values: Value, shape: tuple[int, ...]) -> Floats:
     """`values` broadcast to `shape`, as the one type of array that the kernels are compiled for."""
     values = values if np.shape(values) == shape else np.broadcast_to(values, shape)
-    return np.require(np.ravel(values), np.float64, "CW")
+    return np.require(np.ravel(values), np.float64, ["C", "W"])
 
 
 def log_pmf(y: Value, log_mean: Value, log_size: Value) -> tuple[Floats, ...]:

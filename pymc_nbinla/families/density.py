@@ -26,8 +26,8 @@ def log_pmf(y: Value, log_mean: Value, log_size: Value, xp: Maths = NUMPY) -> tu
     """ℓ and its slopes in log μ and log n, for counts y ≥ 0."""
     mean, size = mean_and_size(log_mean, log_size, xp)
     count, gap, limit = xp.maximum(y, 1.0), mean - y, _limits(log_mean)[0]
-    (both, both_slope), (own, own_slope) = _stirling_error(y + size, xp), _stirling_error(size, xp)
-    saturated = both - own - _stirling_error(count, xp)[0] - 0.5 * (xp.log(2 * pi * count) + xp.log1p(y / size))
+    saturated = _stirling_error(y + size, xp) - _stirling_error(size, xp) - _stirling_error(count, xp)
+    saturated = saturated - 0.5 * (xp.log(2 * pi * count) + xp.log1p(y / size))
     counts = _log_ratio(mean * (count + size), count * (mean + size), size * (mean - count), xp)
     failures = _log_ratio(mean + size, y + size, gap, xp)
     beyond = y * xp.minimum(log_mean + limit, 0.0) - size * xp.maximum(log_mean - limit, 0.0)
@@ -36,7 +36,7 @@ def log_pmf(y: Value, log_mean: Value, log_size: Value, xp: Maths = NUMPY) -> tu
     relative = gap / (mean + size)
     near = _clip(relative, -0.01, 0.01, xp)
     excess = xp.where(xp.abs(relative) < 0.01, sum(near**k / k for k in range(9, 1, -1)), failures - relative)
-    size_slope = size * (both_slope - own_slope) + 0.5 * y / (y + size) - size * excess
+    size_slope = _saturated_slope(y, size, xp) - size * excess
     return xp.where(log_mean <= -np.inf, -np.inf, value), -size / (mean + size) * gap, size_slope
 
 
@@ -44,12 +44,13 @@ def second_derivatives(
     y: Value, log_mean: Value, log_size: Value, mean_slope: Value, size_slope: Value, xp: Maths = NUMPY
 ) -> tuple[Value, Value, Value]:
     """∂²ℓ in log μ twice, in both, and in log n twice, given the first derivatives."""
-    size = mean_and_size(log_mean, log_size, xp)[1]
-    log_odds, share = log_mean - xp.log(size), size / (y + size)
-    q = xp.sigmoid(log_odds)
-    bend = share**2 * _stirling_bend(y + size, xp) - _stirling_bend(size, xp)
-    in_size = size_slope + bend + (mean_slope**2 - 0.5 * y * (1 + share)) / (y + size)
-    return -(y + size) * q * xp.sigmoid(-log_odds), q * mean_slope, in_size
+    mean, size = mean_and_size(log_mean, log_size, xp)
+    p, q, share = size / (mean + size), mean / (mean + size), size / (y + size)
+    # The slope in log n plus a square, unless μ + n is so far below y + n that those two cancel.
+    near = size_slope + mean_slope**2 / (y + size)
+    far = _saturated_slope(y, size, xp) - size * xp.log(share / p) - mean_slope * (q * y + size + p * mean) / (y + size)
+    bend = share**2 * _stirling_bend(y + size, xp) - _stirling_bend(size, xp) - 0.5 * y * (1 + share) / (y + size)
+    return -(y + size) * q * p, q * mean_slope, xp.where(share < p / 2, far, near) + bend
 
 
 def _limits(values: Value) -> tuple[float, float]:
@@ -72,12 +73,22 @@ def _series(x: Value, order: int, xp: Maths) -> Value:
     return total * inverse
 
 
-def _stirling_error(x: Value, xp: Maths) -> tuple[Value, Value]:
-    """δ(x) and δ′(x)."""
+def _saturated_slope(y: Value, size: Value, xp: Maths) -> Value:
+    """The slope in log n of ℓ at μ = y."""
+    return (size * _stirling_slope(y + size, xp) + 0.5 * y) / (y + size) - _stirling_slope(size, xp)
+
+
+def _stirling_error(x: Value, xp: Maths) -> Value:
+    """δ(x) = lgamma(x) − (x − ½)·log x + x − ½·log 2π."""
     small = xp.minimum(x, float(SHIFT))
-    value = xp.gammaln(small) - (small - 0.5) * xp.log(small) + small - 0.5 * log(2 * pi)
-    slope = xp.digamma(small) - xp.log(small) + 0.5 / small
-    return xp.where(x < SHIFT, value, _series(x, 0, xp)), xp.where(x < SHIFT, slope, _series(x, 1, xp) / x)
+    direct = xp.gammaln(small) - (small - 0.5) * xp.log(small) + small - 0.5 * log(2 * pi)
+    return xp.where(x < SHIFT, direct, _series(x, 0, xp))
+
+
+def _stirling_slope(x: Value, xp: Maths) -> Value:
+    """x·δ′(x)."""
+    small = xp.minimum(x, float(SHIFT))
+    return xp.where(x < SHIFT, small * (xp.digamma(small + 1) - xp.log(small)) - 0.5, _series(x, 1, xp))
 
 
 def _stirling_bend(x: Value, xp: Maths) -> Value:

@@ -3,17 +3,23 @@
 from math import factorial, log
 
 import numpy as np
+from numpy.polynomial import Chebyshev, Polynomial
 
-from pymc_nbinla.jit import kernel
-
-# Fusing is allowed and reordering is not: the formulas depend on the order of their subtractions.
-inlined = kernel(fastmath={"contract"}, forceinline=True)
+from pymc_nbinla.families.compiling import inlined
 
 LOG_2 = log(2)
 _LOG_2_HIGH, _LOG_2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # whole multiples of the first are exact
 _ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the lowest bits
-_EXP = tuple(1 / factorial(k) for k in range(2, 14))
-_ARCTANH = tuple(2 / (2 * k + 3) for k in range(10))
+
+
+def _shortened(taylor: list[float], low: float, high: float, terms: int) -> tuple[float, ...]:
+    """A polynomial that is as good as the Taylor series between `low` and `high`, with fewer terms."""
+    chebyshev = Polynomial(taylor).convert([low, high], Chebyshev).truncate(terms)
+    return tuple(map(float, chebyshev.convert(kind=Polynomial).coef))
+
+
+_EXP = _shortened([1 / factorial(k + 2) for k in range(16)], -LOG_2 / 2, LOG_2 / 2, 10)  # (eʳ − 1 − r)/r²
+_ARCTANH = _shortened([2 / (2 * k + 3) for k in range(14)], 0, 0.0403, 7)  # 2·(arctanh z − z)/z³, in z²
 
 STIRLING = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156)
 """δ(x) = Σₖ STIRLING[k] / x^(2k+1), to rounding error for x ≥ SHIFT."""

@@ -2,18 +2,15 @@
 
 import numpy as np
 
-from pymc_nbinla.families.elementary import clip, exp, inlined, log_ratio, stirling_error
-from pymc_nbinla.jit import kernel
-from pymc_nbinla.maths import Floats
+from pymc_nbinla.families.compiling import inlined, loop
+from pymc_nbinla.families.elementary import clip, exp, log_ratio, stirling_error
+from pymc_nbinla.maths import Floats, Value
 
 # Within these limits no product overflows. Beyond them the density is, to rounding error, linear in the log mean,
 # linear in a small log size and constant in a large one; so the largest size stands for infinity.
 LOG_LIMIT = 300.0
 LOG_INFINITY = 345.0
 _SMALLEST, _LARGEST = np.exp(-LOG_LIMIT), np.exp(LOG_INFINITY)
-_BLOCK = 1024
-
-loop = kernel(fastmath={"contract"})
 
 
 @inlined
@@ -85,7 +82,7 @@ def newton_terms(
 @loop
 def _add_saturated(y: Floats, log_size: float, value: Floats, slope: Floats) -> None:
     """With one size for all rows, counts that are small enough to repeat are looked up and only the others computed."""
-    largest = 0
+    largest: Value = 0
     for i in range(y.size):
         largest = max(largest, np.int32(clip(y[i] if y[i] > 0 else 0.0, 0.0, y.size // 16)))
     counts, log_sizes = np.empty(largest + 1), np.empty(y.size + 1)
@@ -108,26 +105,30 @@ def _add_saturated(y: Floats, log_size: float, value: Floats, slope: Floats) -> 
 
 
 @loop
-def _add_deviance(y: Floats, log_mean: Floats, size: Floats, value: Floats, slope: Floats, size_slope: Floats) -> None:
+def below_saturated(y: Floats, log_mean: Floats, log_size: Floats) -> tuple[Floats, Floats, Floats]:
+    """ℓ − ℓ(y) and its slopes in log μ and log n. `log_size` has one entry for each row, or one for all."""
+    value, mean_slope, size_slope = np.empty(y.size), np.empty(y.size), np.empty(y.size)
+    if log_size.size == 1:
+        size = _size(log_size[0])
+        for i in range(y.size):
+            value[i], size_slope[i] = _mean(log_mean[i]), size
+    else:
+        for i in range(y.size):
+            value[i], size_slope[i] = _mean(log_mean[i]), _size(log_size[i])
     for i in range(y.size):
-        slope[i] = _mean(log_mean[i])
-    for i in range(y.size):
-        row = _below_saturated(y[i] if _is_count(y[i]) else 0.0, log_mean[i], slope[i], size[i])
-        value[i], slope[i], size_slope[i] = value[i] + row[0], row[1], size_slope[i] + row[3]
+        row = _below_saturated(y[i] if _is_count(y[i]) else 0.0, log_mean[i], value[i], size_slope[i])
+        value[i], mean_slope[i], _, size_slope[i] = row
+    return value, mean_slope, size_slope
 
 
 @loop
 def log_pmf(y: Floats, log_mean: Floats, log_size: Floats) -> tuple[Floats, Floats, Floats]:
-    """ℓ and its slopes in log μ and log n; −∞ if y is no count. `log_size` has one entry per row, or one for all."""
-    mean_slope, shared = np.empty(y.size), log_size.size == 1
-    value, size_slope = (np.zeros(y.size), np.zeros(y.size)) if shared else saturated(y, log_size)
-    if shared:
+    """As `below_saturated`, for ℓ itself, which is −∞ where y is not a count."""
+    value, mean_slope, size_slope = below_saturated(y, log_mean, log_size)
+    if log_size.size == 1:
         _add_saturated(y, log_size[0], value, size_slope)
-    sizes = np.empty(min(y.size, _BLOCK))
-    for start in range(0, y.size, _BLOCK):
-        rows = slice(start, start + _BLOCK)
-        if start == 0 or not shared:
-            for i in range(y[rows].size):
-                sizes[i] = _size(log_size[0 if shared else start + i])
-        _add_deviance(y[rows], log_mean[rows], sizes, value[rows], mean_slope[rows], size_slope[rows])
+    else:
+        rest, rest_slope = saturated(y, log_size)
+        for i in range(y.size):
+            value[i], size_slope[i] = value[i] + rest[i], size_slope[i] + rest_slope[i]
     return value, mean_slope, size_slope

@@ -196,7 +196,7 @@ class Cloglog(ProbabilityLink):
     def slopes(self, eta: Floats, log_rate: Floats, shift: Value = None) -> tuple[Value, Value]:
         hazard = np.exp(self._inside(eta, NUMPY))
         first = hazard / np.expm1(-hazard)
-        return first, first * (1 + first * np.exp(-hazard))
+        return first, first * np.where(hazard < 1e-4, hazard / 2 - hazard**2 / 12, 1 + first * np.exp(-hazard))
 
     def start(self, log_rate: Floats, shift: Value = None) -> Floats:
         return np.log(NUMPY.softplus(-log_rate))

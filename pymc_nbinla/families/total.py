@@ -7,56 +7,64 @@ and means, so such rows go to the general kernel.
 
 import numpy as np
 
+from pymc_nbinla.families.compiling import inlined, loop, summing_loop
 from pymc_nbinla.families.elementary import clip, exp
-from pymc_nbinla.families.kernels import LOG_INFINITY, LOG_LIMIT, log_pmf, loop
-from pymc_nbinla.jit import REORDER, kernel
+from pymc_nbinla.families.kernels import LOG_INFINITY, LOG_LIMIT, log_pmf
 from pymc_nbinla.maths import Floats, Ints
 
-_COUNTS, _LOG_MEAN = 4096, 10.0  # below these, cancellation costs a row less than 1e-10
+_COUNTS, _LOG_MEAN = 2**11, 7.0  # below these, cancellation costs a row less than 1e-10
 _LOG_SIZE, _FULL = -100.0, 1e200  # above this log size, one more factor cannot make a product overflow
-_BLOCK = 512
+_BLOCK = 1024
 
 
-@kernel(fastmath=REORDER)
-def _slopes(y: Ints, log_mean: Floats, odds: Floats, size: float, groups: Ints, slope: Floats) -> tuple[float, float]:
-    """Fill `slope` and `groups`, the count or _COUNTS for a row left out. Returns Σ y·log μ and Σ slope of the rest."""
-    linear, slopes = 0.0, 0.0
+@inlined
+def _as_float(count: int) -> float:
+    """By way of the bits of 2⁵² + count: before AVX-512, no vector instruction converts a 64-bit integer."""
+    return np.int64(count | 0x433 << 52).view(np.float64) - 2.0**52
+
+
+@inlined
+def _moderate(log_mean: float) -> bool:
+    return abs(log_mean - (_LOG_MEAN - LOG_LIMIT) / 2) < (_LOG_MEAN + LOG_LIMIT) / 2
+
+
+@summing_loop
+def _slopes(y: Ints, log_mean: Floats, odds: Floats, size: float, slope: Floats) -> tuple[float, float, int]:
+    """Fill `slope`. Returns Σ y·log μ, Σ slope, and a bound on the counts, which is −1 if any row is unsuitable."""
+    linear, slopes, bound, extreme = 0.0, 0.0, 0, 0
     for i in range(y.size):
-        ordinary = (y[i] >= 0) & (y[i] < _COUNTS) & (log_mean[i] > -LOG_LIMIT) & (log_mean[i] < _LOG_MEAN)
-        groups[i] = group = np.int32(y[i] if ordinary else _COUNTS)
-        slope[i] = row = (group - size * odds[i]) / (1 + odds[i])
-        linear += group * log_mean[i] if ordinary else 0.0
-        slopes += row if ordinary else 0.0
-    return linear, slopes
+        count = _as_float(y[i])
+        slope[i] = row = (count - size * odds[i]) / (1 + odds[i])
+        linear, slopes = linear + count * log_mean[i], slopes + row
+        bound, extreme = bound | y[i], extreme + (not _moderate(log_mean[i]))
+    return linear, slopes, bound if 0 <= bound < _COUNTS and not extreme else -1
 
 
 @loop
-def _multiply(groups: Ints, odds: Floats, tally: Floats) -> None:
-    """Each group's line of `tally` holds its rows, Π(1 + r) − 1, and the logs of the products that grew too large."""
-    for i in range(groups.size):
-        group = groups[i]
-        product = tally[group, 1] * (1 + odds[i]) + odds[i]
-        if product > _FULL and group < _COUNTS:
-            tally[group, 2] += np.log(product)
-            product = 0.0
-        tally[group, 0] += 1
-        tally[group, 1] = product
+def _multiply(y: Ints, odds: Floats, rows: Ints, products: Floats, logs: Floats) -> None:
+    """For each count, keep the number of rows, Π(1 + r) − 1, and the logs of the products that grew too large."""
+    for i in range(y.size):
+        count = np.uint64(y[i])
+        product = products[count] * (1 + odds[i]) + odds[i]
+        if product > _FULL:
+            logs[count], product = logs[count] + np.log(product), 0.0
+        rows[count], products[count] = rows[count] + 1, product
 
 
 @loop
-def _shared_terms(tally: Floats, log_size: float) -> tuple[float, float]:
-    """The groups' part of the value and of its slope in log n, measured from the general kernel at μ = 1."""
-    counts, found = np.empty(_COUNTS), 0
-    for count in range(_COUNTS):
-        counts[found], found = count, found + (tally[count, 0] > 0)
+def _shared_terms(rows: Ints, products: Floats, logs: Floats, log_size: float) -> tuple[float, float]:
+    """The rest of the value and of its slope in log n, measured from the general kernel at μ = 1."""
+    counts, found = np.empty(rows.size), 0
+    for count in range(rows.size):
+        counts[found], found = count, found + (rows[count] > 0)
     at_one, mean_slope, size_slope = log_pmf(counts[:found], np.zeros(found), np.full(1, log_size))
     size, value, slope = np.exp(log_size), 0.0, 0.0
     log_at_one = np.log1p(1 / size)
     for k in range(found):
-        rows, product, logs = tally[int(counts[k])]
-        excess = logs + np.log1p(product) - rows * log_at_one
-        value += rows * at_one[k] - (size + counts[k]) * excess
-        slope += rows * (size_slope[k] + mean_slope[k]) - size * excess
+        count = int(counts[k])
+        excess = logs[count] + np.log1p(products[count]) - rows[count] * log_at_one
+        value += rows[count] * at_one[k] - (size + count) * excess
+        slope += rows[count] * (size_slope[k] + mean_slope[k]) - size * excess
     return value, slope
 
 
@@ -76,23 +84,32 @@ def _general(y: Ints, log_mean: Floats, log_size: float, rows: Ints, slope: Floa
 def log_likelihood(y: Ints, log_mean: Floats, log_size: float) -> tuple[float, Floats, float]:
     """Σℓ, each row's slope in log μ, and the slope of the sum in log n."""
     slope = np.empty(y.size)
-    if y.size < _BLOCK // 2 or not log_size > _LOG_SIZE:
+    if y.size < _BLOCK or not log_size > _LOG_SIZE:
         value, size_slope = _general(y, log_mean, log_size, np.arange(y.size), slope)
         return value, slope, size_slope
 
     log_size = clip(log_size, _LOG_SIZE, LOG_INFINITY)
-    odds, groups, tally = np.empty(_BLOCK), np.empty(_BLOCK, np.uint32), np.zeros((_COUNTS + 1, 3))
-    others, found, value, size_slope = np.empty(y.size, np.int64), 0, 0.0, 0.0
+    size, odds = np.exp(log_size), np.empty(_BLOCK)
+    rows, products, logs = np.zeros(_COUNTS, np.int64), np.zeros(_COUNTS), np.zeros(_COUNTS)
+    others, found, end, value, size_slope = np.empty(0, np.int64), 0, 1, 0.0, 0.0
     for start in range(0, y.size, _BLOCK):
-        rows = slice(start, start + _BLOCK)
-        block = log_mean[rows]
-        for i in range(block.size):
-            odds[i] = exp(block[i] - log_size)
-        linear, slopes = _slopes(y[rows], block, odds, np.exp(log_size), groups, slope[rows])
-        value, size_slope = value + linear, size_slope - slopes
-        _multiply(groups[: block.size], odds, tally)
-        if found < tally[_COUNTS, 0]:
-            for i in range(block.size):
-                others[found], found = start + i, found + (groups[i] == _COUNTS)
-    shared, rest = _shared_terms(tally, log_size), _general(y, log_mean, log_size, others[:found], slope)
+        counts, log_means, slopes = y[start:][:_BLOCK], log_mean[start:][:_BLOCK], slope[start:]
+        for i in range(counts.size):
+            odds[i] = exp(log_means[i] - log_size)
+        linear, summed, bound = _slopes(counts, log_means, odds, size, slopes)
+        if bound < 0:  # set the unsuitable rows aside, leave blanks that add nothing, and try again
+            others = others if found else np.empty(y.size, np.int64)
+            kept, kept_means = counts.copy(), log_means.copy()
+            for i in range(counts.size):
+                if not (0 <= counts[i] < _COUNTS and _moderate(log_means[i])):
+                    others[found], found, rows[0] = start + i, found + 1, rows[0] - 1
+                    kept[i], kept_means[i], odds[i] = 0, 0.0, 0.0
+            counts, log_means = kept, kept_means
+            linear, summed, bound = _slopes(counts, log_means, odds, size, slopes)
+        _multiply(counts, odds, rows, products, logs)
+        value, size_slope, end = value + linear, size_slope - summed, max(end, bound + 1)
+    shared, rest = (
+        _shared_terms(rows[:end], products, logs, log_size),
+        _general(y, log_mean, log_size, others[:found], slope),
+    )
     return value + shared[0] + rest[0], slope, size_slope + shared[1] + rest[1]

@@ -75,7 +75,10 @@ class Counts(Discrete):
             values, tensor = known_values(f"observed {name!r}", observed), isinstance(observed, pt.Variable)
             present = values if tensor else np.where(np.isnan(values), 0, values)
             checked(f"observed {name!r}", present, "counts must be whole numbers from 0 up", zero=True, whole=True)
-            observed = observed if tensor else np.ma.masked_array(present.astype(np.int64), np.isnan(values))
+            if not tensor:  # PyMC narrows integers to 32 bits, and floats only if floatX says so
+                observed = np.ma.masked_array(
+                    present.astype(int) if np.all(present < 2**31) else present, np.isnan(values)
+                )
         return super().__new__(cls, name, *args, observed=observed, **kwargs)
 
     @classmethod
@@ -104,7 +107,7 @@ def _logp(op: CountsRV, values: list[Value], rng: Value, size: Value, *parameter
 
 def _log_tail(value: Value, log_mean: Value, log_size: Value, upper: bool) -> Value:
     """log P(Y > value) or log P(Y ≤ value). Unused branches get harmless arguments, to keep NaN out of the gradient."""
-    inside = (value >= 0) & (value < np.inf)
+    inside = (value >= 0) & ~pt.isinf(value)
     y = pt.floor(pt.where(inside, value, 0))
     ratio = TailRatio()(y, log_mean, log_size)[0]
     smaller = LogPmf()(y, log_mean, log_size)[0] + pt.log(pt.abs(ratio))

@@ -17,6 +17,10 @@ def as_float(value: Any) -> Value:
     return value if value.dtype.startswith("float") else value.astype(config.floatX)
 
 
+def _as_mask(condition: Any) -> Value:
+    return condition if isinstance(condition, pt.Variable) else np.asarray(condition)
+
+
 def _on_floats(function: Function) -> Function:
     return lambda *arguments: function(*map(as_float, arguments))
 
@@ -51,7 +55,7 @@ TENSOR = Maths(
     sum=pt.sum,
     tanh=_on_floats(pt.tanh),
     trigamma=lambda x: pt.polygamma(1, as_float(x)),
-    where=lambda condition, x, y: pt.where(condition, as_float(x), as_float(y)),
+    where=lambda condition, x, y: pt.where(_as_mask(condition), as_float(x), as_float(y)),
     detach=_on_floats(disconnected_grad),
     lookup=_lookup,
     log_det=_log_det,

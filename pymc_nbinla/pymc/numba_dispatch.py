@@ -9,17 +9,14 @@ import numpy as np
 from pytensor.graph import Apply, Op
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_and_cache_key
 
-from pymc_nbinla import jit
-from pymc_nbinla.families import elementary, kernels, tails, total
+from pymc_nbinla.families import compiling, total
 from pymc_nbinla.maths import Value
 from pymc_nbinla.pymc.ops import MISMATCH, CountOp, LogLikelihood
 
-# PyTensor keeps compiled graphs for as long as their key stays the same, so the key covers the code inside them.
-_SOURCES = [Path(__file__), *(Path(str(module.__file__)) for module in (jit, elementary, kernels, tails, total))]
-
 
 def _cache_key(op: Op, *details: object) -> str:
-    return sha256(repr((type(op), details)).encode() + b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()
+    """PyTensor keeps compiled graphs for as long as their key stays the same, so it covers the code inside them."""
+    return sha256(repr((type(op), details, compiling.DIGEST)).encode() + Path(__file__).read_bytes()).hexdigest()
 
 
 @numba_njit

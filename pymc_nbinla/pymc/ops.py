@@ -1,7 +1,10 @@
 """PyTensor Ops of a count, a log mean and a log size. Each returns its slopes with its value, from one pass."""
 
+import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import reduce
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -15,6 +18,7 @@ from pymc_nbinla.families import counts, density, kernels, tails, total
 from pymc_nbinla.maths import Value
 from pymc_nbinla.pymc.maths import TENSOR, as_float
 
+JAX_DISPATCH = "pymc_nbinla.pymc.jax_dispatch"
 MISMATCH = "The counts, the linear predictor and the size have different shapes: give each one entry per row."
 
 
@@ -26,6 +30,9 @@ class CountOp(Op):
     """The same map on flat arrays."""
     takes_one_size = False
     """Whether the kernel is given a size that all rows share just once."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (type(self), JAX_DISPATCH in sys.modules)
 
     def make_node(self, y: Value, log_mean: Value, log_size: Value) -> Apply:
         inputs = [pt.as_tensor(y), as_float(log_mean), as_float(log_size)]
@@ -76,6 +83,13 @@ class LogPmf(CountOp):
         return [outputs[1:], (in_mean, in_both), (in_both, in_size)]
 
 
+class BelowSaturated(CountOp):
+    """`LogPmf` less its value at μ = y, which leaves no gamma function. A rewrite brings it in."""
+
+    kernel = staticmethod(kernels.below_saturated)
+    takes_one_size = True
+
+
 class TailRatio(CountOp):
     """P(Y ≤ y)/P(Y = y), or −P(Y > y)/P(Y = y) where that tail is the smaller. It has first derivatives only."""
 
@@ -105,6 +119,14 @@ class LogLikelihood(Op):
 @_vectorize_node.register(CountOp)
 def _vectorize(op: CountOp, node: Apply, *batched: Value) -> Apply:
     return op.make_node(*batched)  # a node's inputs have equal rank, so new leading axes line up
+
+
+def _unpickle(kind: type[CountOp], jax_was_used: bool) -> CountOp:
+    """A compiled function is linked again in a new process, without the rewrite that loads the JAX dispatch."""
+    if jax_was_used:
+        with suppress(ImportError):
+            import_module(JAX_DISPATCH)
+    return kind()
 
 
 def _broadcast(x: Value, *others: Value) -> Value:

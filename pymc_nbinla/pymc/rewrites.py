@@ -2,14 +2,16 @@
 
 from importlib import import_module
 
+import numpy as np
 import pytensor.tensor as pt
 from pytensor.compile import optdb
-from pytensor.graph import Apply, FunctionGraph, node_rewriter
+from pytensor.graph import Apply, Constant, FunctionGraph, node_rewriter
 from pytensor.graph.rewriting.basic import dfs_rewriter
 from pytensor.tensor.math import Sum
 
+from pymc_nbinla.families import counts, kernels
 from pymc_nbinla.maths import Value
-from pymc_nbinla.pymc.ops import CountOp, LogLikelihood, LogPmf
+from pymc_nbinla.pymc.ops import JAX_DISPATCH, BelowSaturated, CountOp, LogLikelihood, LogPmf
 
 
 @node_rewriter([LogPmf])
@@ -33,12 +35,26 @@ def sum_inside_kernel(fgraph: FunctionGraph, node: Apply) -> dict[Value, Value] 
     return replacements
 
 
+@node_rewriter([LogPmf])
+def fold_gamma_terms(fgraph: FunctionGraph, node: Apply) -> list[Value] | None:
+    """Where the counts and their sizes are constants, as in nbinomial2, so are all the log-gamma terms."""
+    y, _, log_size = node.inputs
+    if not (isinstance(y, Constant) and isinstance(log_size, Constant)):
+        return None
+    shape = np.broadcast_shapes(y.data.shape, log_size.data.shape)
+    constants = kernels.saturated(counts.flat(y.data, shape), counts.flat(log_size.data, shape))
+    rest, rest_slope = (part.reshape(shape).astype(node.outputs[0].dtype) for part in constants)
+    value, mean_slope, size_slope = BelowSaturated()(*node.inputs)
+    return [value + rest, mean_slope, size_slope + rest_slope]
+
+
 @node_rewriter([CountOp])
 def load_jax_dispatch(fgraph: FunctionGraph, node: Apply) -> None:
     """Changes nothing: it is the moment at which we know that JAX is wanted."""
-    import_module("pymc_nbinla.pymc.jax_dispatch")
+    import_module(JAX_DISPATCH)
 
 
 # After the simplifications, which clear the way from an Op to its sums, and before those sums are fused.
 optdb.register("nbinla_sum_inside_kernel", dfs_rewriter(sum_inside_kernel), "numba", position=10)
+optdb.register("nbinla_fold_gamma_terms", dfs_rewriter(fold_gamma_terms), "numba", position=11)
 optdb.register("nbinla_load_jax_dispatch", dfs_rewriter(load_jax_dispatch), "jax", position=100)
