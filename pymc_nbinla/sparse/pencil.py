@@ -8,11 +8,9 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from pymc_nbinla.maths import Floats, Ints
-from pymc_nbinla.sparse import numeric
+from pymc_nbinla.sparse import numeric, steps
 from pymc_nbinla.sparse.ordering import elimination_order
 from pymc_nbinla.sparse.symbolic import analyse, locate
-
-ROUNDING = 1e-14  # a pivot this far below its diagonal entry is noise
 
 
 class SingularError(np.linalg.LinAlgError):
@@ -55,59 +53,67 @@ class Pencil:
         self.order, self.layout = analyse(whole, order)
         self.place = np.argsort(self.order)
         """Each node's place in the order of elimination."""
-        self.multipliers = (self.order >= n) & (self.order < n + k)
 
+        ties = np.column_stack([self.positions(*ij) for ij in [(self.pins,) * 2, (anchors,) * 2, (anchors, self.pins)]])
         self.diagonal = self.positions(self.order, self.order)
-        self.border = self.positions(n + border.row, border.col), border.data
-        self.ties = np.stack(
-            [self.positions(*pair) for pair in [(self.pins,) * 2, (anchors,) * 2, (anchors, self.pins)]]
-        )
-        self.entries = [(self.positions(e.row, e.col), e.data.astype(float), e.row != e.col) for e in lower]
-        self._log_volume = Pencil([bound @ bound.T]).factor([1.0]).log_det if k else 0.0
+        signs = np.where((self.order >= n) & (self.order < n + k), -1, 1)
+        border_at = self.positions(n + border.row, border.col)
+        self.frame = steps.Frame(self.diagonal, signs, ties.ravel(), border_at, border.data.astype(float))
+        self.parts = self.placed(lower)
+        self.log_volume: float = Pencil([bound @ bound.T]).factor([1.0]).log_det if k else 0.0
+        """log det BBᵀ."""
 
     def positions(self, i: Ints, j: Ints) -> Ints:
         """Where the entries (i, j) of the pattern lie in an array of values."""
         return locate(self.layout, self.place[i], self.place[j])
 
+    def entries(self, at: Ints) -> tuple[Ints, Ints]:
+        """The row and the column of the values `at`, as places in the order of elimination."""
+        first, start, rows, base = self.layout[:4]
+        columns = np.searchsorted(base, at, side="right") - 1
+        return rows[np.repeat(start[:-1], np.diff(first))[columns] + at - base[columns]], columns
+
+    def placed(self, lower: Sequence[sparse.coo_array]) -> steps.Parts:
+        """Symmetric matrices within the pattern, from one triangle of each."""
+        i, j, data = (np.concatenate([getattr(part, key) for part in lower]) for key in ("row", "col", "data"))
+        starts, data = np.cumsum([0, *(part.nnz for part in lower)]), data.astype(float)
+        return steps.Parts(starts, self.positions(i, j), data, data + data * (i != j))
+
     def assemble(self, coefficients: Sequence[float] | Floats) -> Floats:
-        values = np.zeros(self.layout.base[-1])
-        for coefficient, (at, data, _) in zip(coefficients, self.entries, strict=True):
-            np.add.at(values, at, coefficient * data)
+        values, weights = np.zeros(self.layout.base[-1]), np.array(coefficients, float)
+        if weights.shape != self.parts.starts[1:].shape:  # the kernel does not check its bounds
+            raise ValueError(f"{len(self.parts.starts) - 1} coefficients are needed, not {weights.shape}")
+        steps.assemble(self.parts, weights, values)
         return values
 
     def traces(self, symmetric: Floats) -> Floats:
         """tr(S·partₖ) for each part, where S is given by its values."""
-        return np.array([symmetric[at] @ (data + data * twice) for at, data, twice in self.entries])
+        traces = np.empty(len(self.parts.starts) - 1)
+        steps.traces(self.parts, symmetric, traces)
+        return traces
 
     def factor(self, coefficients: Sequence[float] | Floats) -> "Factor":
         return Factor(self, self.assemble(coefficients))
 
     @cached_property
-    def in_multiplier_rows(self) -> Floats:
-        """1 at the values that lie in a multiplier's row, and 0 elsewhere."""
-        first, start, rows, base = self.layout[:4]
-        heights = np.diff(base)
-        shift = np.repeat(np.repeat(start[:-1], np.diff(first)) - base[:-1], heights)
-        return self.multipliers[rows[np.arange(base[-1]) + shift]].astype(float)
+    def links(self) -> Ints:
+        """The position, row and column of each entry of L in a multiplier's row."""
+        at = np.arange(self.layout.base[-1] if self.rank < self.size else 0)
+        rows, columns = self.entries(at)
+        kept = (self.frame.signs[rows] < 0) & (rows > columns)
+        return np.column_stack([at[kept], rows[kept], columns[kept]]).ravel()
 
 
 class Factor:
     """LDLᵀ of a pencil's matrix. `values`, from `Pencil.assemble`, are overwritten."""
 
     def __init__(self, pencil: Pencil, values: Floats) -> None:
-        self.pencil, self.values = pencil, values
-        stiffness = np.where(values[pencil.ties[0]] > 0, values[pencil.ties[0]], 1.0)
-        values[pencil.ties] += np.outer([1.0, 1.0, -1.0], stiffness)
-        values[pencil.border[0]] = pencil.border[1]
-        floor = ROUNDING * np.abs(values[pencil.diagonal])
-        numeric.factorise(pencil.layout, values)
-        self._d = values[pencil.diagonal]
-        sizes = np.where(pencil.multipliers, -self._d, self._d)
-        self.log_det = float(np.log(sizes).sum()) if (sizes > floor).all() else np.nan
+        self.pencil, self.values, self._d = pencil, values, np.empty(len(pencil.order))
+        log_det, failed = steps.decompose(pencil.layout, pencil.frame, values, self._d, np.empty(len(pencil.pins)))
+        if failed >= 0:
+            raise SingularError(self._node(failed))
+        self.log_det: float = log_det - pencil.log_volume
         """On the subspace, in an orthonormal basis of it."""
-        if not np.isfinite(self.log_det):
-            raise SingularError(self._node(np.argmin((sizes > floor) & (sizes < np.inf))))
-        self.log_det -= float(np.log(stiffness).sum()) + pencil._log_volume
 
     @property
     def pivots(self) -> Floats:
@@ -132,24 +138,19 @@ class Factor:
 
     def colour(self, noise: Floats) -> Floats:
         """Turn rows of standard normal `noise`, each as long as `pencil.order`, into draws from N(0, Σ)."""
-        pencil = self.pencil
-        scaled = noise * np.sqrt(np.maximum(self._d, 0))
-        if pencil.multipliers.any():
-            # Each multiplier takes the value at which its constraint holds, given the noise before it.
-            border = self.values * pencil.in_multiplier_rows
-            for row in scaled:
-                numeric.forward(pencil.layout, border, row)
+        pencil, scaled = self.pencil, np.array(noise, float, order="C").reshape(len(noise), len(self._d))
+        for row in scaled:
+            steps.scale_noise(pencil.links, self.values, self._d, row)
         return np.array([self._finish(row) for row in scaled]).reshape(len(noise), pencil.size)
 
     def _finish(self, x: Floats) -> Floats:
-        x /= self._d
-        numeric.backward(self.pencil.layout, self.values, x)
+        steps.finish(self.pencil.layout, self.values, self._d, x)
         return self._own(x)
 
     def _own(self, ordered: Floats) -> Floats:
         return ordered[self.pencil.place[: self.pencil.size]]
 
-    def _node(self, place: np.integer) -> int:
+    def _node(self, place: int) -> int:
         """The node to blame for a failed pivot: itself, an anchor's pin, or the nearest node before a multiplier."""
         pencil = self.pencil
         anchor = pencil.order[place] - (len(pencil.order) - len(pencil.pins))
