@@ -3,23 +3,28 @@
 import numpy as np
 from scipy import sparse
 
-from pymc_nbinla.laplace.design import Design, Spread
+from pymc_nbinla.laplace.design import CERTAIN, Covariance, Design, Spread
 from pymc_nbinla.laplace.latent import Latent
-from pymc_nbinla.maths import Floats
+from pymc_nbinla.maths import Floats, Ints
 
 TIED = 0.5  # the squared correlation with a node above which a row joins that node's cluster
+WIDEST = 40  # sparse columns in a direction; they all meet in the Hessian
+LOOSE = 1.0  # a node's variance above which it outweighs whatever else its rows load on
 
 
 class Clusters:
     """Rows cluster by the node that explains most of their variance, or else with identical rows.
 
-    A cluster's direction is its rows' mean, weighted by curvature, in the columns that they all share. Those columns
-    already meet in the Hessian, so its pattern does not grow.
+    A cluster's direction is its rows' mean, weighted by curvature. One that would span too many columns falls apart,
+    unless its node is so loose that the columns which all its rows share are direction enough.
     """
 
-    def __init__(self, latent: Latent, spread: Spread, curvature: Floats) -> None:
+    def __init__(self, latent: Latent, covariance: Covariance, spread: Spread, curvature: Floats) -> None:
         design, observed = latent.design, latent.spec.likelihood.observed
-        tied = spread.correlation**2 > TIED
+        used = (design.sparse != 0).astype(float)
+        tied = observed & (spread.correlation**2 > TIED)
+        span = np.diff((_gather(spread.node, tied * 1.0, latent.size) @ used).indptr)
+        tied &= ((span <= WIDEST) | (covariance.variance > LOOSE))[spread.node]
         fingerprint = design.times(np.random.default_rng(0).normal(size=latent.size))
         twin = np.unique(fingerprint, return_inverse=True)[1]
         key = np.where(observed, np.where(tied, spread.node, latent.size + twin), -1)
@@ -32,18 +37,40 @@ class Clusters:
         loading = np.where(tied, spread.correlation * np.sqrt(spread.variance), 1.0)
         weight = (np.abs(curvature) + 1e-12) * loading
         weight *= observed / np.maximum(self.total(np.abs(weight)), 1e-300)[self.of_row]
-        shape = (self.count, len(design))
-        average = sparse.csr_array((weight, (self.of_row, np.arange(len(design)))), shape=shape)
-        uses = (average != 0).astype(float) @ (design.sparse != 0).astype(float)
-        uses.data = (uses.data == np.repeat(np.diff(self.bounds), np.diff(uses.indptr))).astype(float)
-        shared = sparse.csr_array((average @ design.sparse).multiply(uses))
-        shared.eliminate_zeros()
-        dense, at = (average @ design.dense.T).T, design.dense_nodes
-
-        self.sites = latent.place(Design(np.hstack([design.dense, dense]), at, sparse.vstack([design.sparse, shared])))
+        average = _gather(self.of_row, weight, self.count)
+        uses = _gather(self.of_row, observed * 1.0, self.count) @ used
+        spans = np.diff(uses.indptr)
+        uses.data = (uses.data >= np.repeat(np.where(spans > WIDEST, np.diff(self.bounds), 1), spans)).astype(float)
+        kept = sparse.csr_array((average @ design.sparse).multiply(uses))
+        kept.eliminate_zeros()
+        dense = np.hstack([design.dense, (average @ design.dense.T).T])
+        sites = Design(dense, design.dense_nodes, sparse.vstack([design.sparse, kept]))
+        self.latent = latent.with_room(sites)
+        self.sites = self.latent.place(sites)
         """The rows, then the clusters' directions."""
-        self.gaps = latent.place(Design(design.dense - dense[:, self.of_row], at, design.sparse - shared[self.of_row]))
-        """Each row less its cluster's direction."""
+
+        # Where each sparse entry of a row stands in its cluster's direction; a missing one weighs nothing.
+        self._owner = np.repeat(np.arange(len(sites)), np.diff(sites.rows.indptr))
+        entries, count = self._owner * latent.size + sites.rows.indices, design.sparse.nnz
+        wanted = (len(design) + self.of_row[self._owner[:count]]) * latent.size + sites.rows.indices[:count]
+        self._slot = np.minimum(np.searchsorted(entries, wanted), len(entries) - 1)
+        self._slot_weight = sites.rows.data[:count] * (entries[self._slot] == wanted)
 
     def total(self, values: Floats) -> Floats:
         return np.bincount(self.of_row, values, self.count)
+
+    def moments(self, covariance: Covariance) -> tuple[Floats, Floats]:
+        """Each site's variance, and each row's covariance with its cluster's direction."""
+        rows, n = self.sites.design.rows, len(self.of_row)
+        with_dense, with_sparse = self.sites.covariances(covariance)
+        variance = np.einsum("ai,ai->i", with_dense, rows.dense)
+        variance += np.bincount(self._owner, with_sparse * rows.data, len(variance))
+        shared = np.einsum("ai,ai->i", with_dense[:, n + self.of_row], rows.dense[:, :n])
+        shared += np.bincount(self._owner[: len(self._slot)], with_sparse[self._slot] * self._slot_weight, n)
+        return np.maximum(variance, CERTAIN), shared
+
+
+def _gather(targets: Ints, weights: Floats, count: int) -> sparse.csr_array:
+    """The matrix that adds each row, times its weight, into its target."""
+    rows = np.flatnonzero(weights)
+    return sparse.csr_array((weights[rows], (targets[rows], rows)), shape=(count, len(weights)))

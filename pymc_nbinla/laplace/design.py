@@ -9,6 +9,8 @@ from pymc_nbinla.laplace import rows
 from pymc_nbinla.maths import Floats, Ints
 from pymc_nbinla.sparse import Pencil
 
+CERTAIN = 1e-60  # the variance given to a row that no node moves
+
 
 class Covariance(NamedTuple):
     """Σ on the pattern of the factor."""
@@ -61,7 +63,7 @@ class Design:
     def pairs(self) -> tuple[Ints, Ints]:
         """The pairs of sparse columns that share a row."""
         counts = np.diff(self.rows.indptr)
-        return rows.pairs(self.rows.indptr, self.rows.indices, int(counts @ (counts + 1)) // 2)  # type: ignore[no-any-return]
+        return rows.pairs(self.rows.indptr, self.rows.indices, int(counts @ (counts + 1)) // 2)
 
     def times(self, x: Floats) -> Floats:
         return rows.times(self.rows, x)
@@ -84,22 +86,15 @@ class Placed:
     def add_curvature(self, curvature: Floats, values: Floats) -> None:
         rows.add_gram(self.design.rows, self.paired, self.crossed, curvature, values)
 
-    def variances(self, covariance: Covariance) -> Floats:
-        return self._pass(covariance, np.empty(0), np.empty((0, 0)))[0]
+    def covariances(self, covariance: Covariance) -> tuple[Floats, Floats]:
+        return rows.covariances(self.design.rows, self.paired, covariance.cross, covariance.values)
 
     def spread(self, covariance: Covariance, sources: Floats) -> Spread:
         """`sources` holds the third, and perhaps the fourth, derivative of the log density along each row."""
         scale = np.divide(
             1, np.sqrt(covariance.variance), np.zeros(len(covariance.cross)), where=covariance.variance > 0
         )
-        variance, sums, node, share = self._pass(covariance, scale, sources)
-        share /= np.sqrt(variance)
-        return Spread(variance, sums, node, np.clip(share, -1, 1, out=share))
-
-    def _pass(self, covariance: Covariance, scale: Floats, sources: Floats) -> tuple[Floats, Floats, Ints, Floats]:
         values, cross, _, mix = covariance
         variance, sums, node, share = rows.spread(self.design.rows, self.paired, cross, values, mix, scale, sources)
-        return np.maximum(variance, CERTAIN, out=variance), sums, node, share
-
-
-CERTAIN = 1e-60  # the variance given to a row that no node moves
+        share /= np.sqrt(np.maximum(variance, CERTAIN, out=variance))
+        return Spread(variance, sums, node, np.clip(share, -1, 1, out=share))

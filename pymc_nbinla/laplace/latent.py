@@ -1,4 +1,4 @@
-"""The spec as one Gaussian vector x with mean zero: the coefficients, then each term's field, less their prior means."""
+"""The spec as one Gaussian vector x: the coefficients, then each term's field, less their prior means."""
 
 from collections.abc import Sequence
 from copy import copy
@@ -43,17 +43,18 @@ class Latent:
         bounds = [self._embed(field.constraints, None, at) for field, at in blocks if field.constraints.shape[0]]
         pins = [field.pins + at for field, at in blocks if field.constraints.shape[0]]
 
-        self.lookup, self.weight, derived = self._listed()
-        designs = [self.design] + ([Design.split(derived, self.design.dense_nodes)] if derived.shape[0] else [])
-        dense_nodes = self.design.dense_nodes
-        every = np.repeat(np.arange(self.size), len(dense_nodes)), np.tile(dense_nodes, self.size)
-        i, j = (np.concatenate(side) for side in zip(every, *(design.pairs() for design in designs), strict=True))
-        room = sparse.coo_array((np.ones(len(i), bool), (i, j)), shape=(self.size, self.size))
-        constraints = sparse.vstack(bounds) if bounds else None
-        self.pencil = Pencil(self.parts, constraints, np.concatenate(pins) if pins else (), room, dense_nodes)
-        self.crossed = self.pencil.positions(*every).reshape(self.size, len(dense_nodes))
-        self.rows, *self.derived = [self.place(design) for design in designs]
+        self._constraints = sparse.vstack(bounds) if bounds else None, np.concatenate(pins) if pins else ()
         self._stacked = sparse.vstack(self.parts, format="csr")
+
+        self.lookup, self.weight, derived = self._listed()
+        self._derived = [Design.split(derived, self.design.dense_nodes)] if derived.shape[0] else []
+        self._analyse()
+
+    def with_room(self, design: Design) -> "Latent":
+        """The same field, with a pattern that can also hold the products of `design`."""
+        twin = copy(self)
+        twin._analyse(design)
+        return twin
 
     def serving(self, spec: Spec) -> "Latent":
         twin = copy(self)
@@ -105,6 +106,16 @@ class Latent:
         """What to call a node in a message."""
         block = np.searchsorted(self.starts, node, side="right") - 1
         return f"the term {self.spec.terms[block - 1].label!r}" if block else _coefficient(self.spec.fixed, node)
+
+    def _analyse(self, *others: Design) -> None:
+        dense_nodes, designs = self.design.dense_nodes, [self.design, *self._derived]
+        every = np.repeat(np.arange(self.size), len(dense_nodes)), np.tile(dense_nodes, self.size)
+        pairs = [every, *(design.pairs() for design in (*designs, *others))]
+        i, j = (np.concatenate(side) for side in zip(*pairs, strict=True))
+        room = sparse.coo_array((np.ones(len(i), bool), (i, j)), shape=(self.size, self.size))
+        self.pencil = Pencil(self.parts, *self._constraints, room, dense_nodes)
+        self.crossed = self.pencil.positions(*every).reshape(self.size, len(dense_nodes))
+        self.rows, *self.derived = [self.place(design) for design in designs]
 
     def _design(self) -> Design:
         fixed, terms = self.spec.fixed, self.spec.terms

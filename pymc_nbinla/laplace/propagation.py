@@ -41,12 +41,12 @@ class Propagation(Solver):
     """
 
     def __init__(self, newton: Newton, theta: Floats, mode: Floats | None) -> None:
-        super().__init__(newton.latent)
-        self.newton = newton
         at, factor, _, _ = newton.climb(theta, mode)
-        spread = self.latent.rows.spread(self.latent.covariance(factor), np.empty((0, 0)))
-        self.clusters = Clusters(self.latent, spread, at.curvature)
-        self.sites = self.clusters.sites
+        covariance = newton.latent.covariance(factor)
+        spread = newton.sites.spread(covariance, np.empty((0, 0)))
+        self.clusters = Clusters(newton.latent, covariance, spread, at.curvature)
+        super().__init__(self.clusters.latent)
+        self.newton, self.sites = newton, self.clusters.sites
 
     def solve(self, theta: Floats, state: Floats | None, gradient: bool = False) -> Conditional:
         latent, n = self.latent, len(self.latent.design)
@@ -125,9 +125,9 @@ class Propagation(Solver):
             return None
         x = factor.solve(design.transposed_times(sites[0]))
         covariance = latent.covariance(factor)
-        centre, variance, curvature = design.times(x), self.sites.variances(covariance), sites[1]
+        centre, (variance, shared), curvature = design.times(x), clusters.moments(covariance), sites[1]
         slope, own, of_row = sites[0] - curvature * centre, variance[n:], clusters.of_row
-        loading = (variance[:n] + own[of_row] - clusters.gaps.variances(covariance)) / (2 * own[of_row])
+        loading = shared / own[of_row]
         loading[own[of_row] < 1e-30] = 0
         rest = variance[:n] - loading**2 * own[of_row]
         rest[rest < NEGLIGIBLE] = 0

@@ -103,58 +103,83 @@ def spread(
 
     `cross` is Σ between each node and each dense one, and `mix`, unless empty, takes dense nodes to reported ones. With
     t = Cov(row, node)·scale[node], row k of the second result sums sources[k, row]·t^(3+k) by node. The last two
-    results are each row's node of largest |t|, and that t. With no `scale`, only the variances are computed.
+    results are each row's node of largest |t|, and that t.
     """
     dense, dense_nodes, indptr, indices, data = rows
     p, n = dense.shape
     variance, sums = np.zeros(n), np.zeros((len(sources), len(scale)))
-    best, share = np.zeros(n if len(scale) else 0, np.int64), np.zeros(n if len(scale) else 0)
-    with_dense, mixed, with_sparse, pair = np.empty((p, CHUNK)), np.empty(CHUNK), np.empty(len(cross)), 0
+    best, share = np.zeros(n, np.int64), np.zeros(n)
+    with_dense, with_sparse, mixed, pair = np.empty((p, CHUNK)), np.empty(len(data)), np.empty(CHUNK), np.int64(0)
     for low in range(0, n, CHUNK):
         count = min(CHUNK, n - low)
-        for a in range(p):
-            _combine(with_dense[a], cross[dense_nodes[a]], dense, low, count)
+        pair = _covary(rows, paired, cross, inverse, low, count, pair, with_dense, with_sparse)
         for r in range(low, low + count if len(data) else low):
-            begin, end = indptr[u(r)], indptr[u(r + 1)]
-            for e in range(begin, end):
-                node, total = u(indices[u(e)]), data[u(e)] * inverse[u(paired[u(pair)])]
-                pair += 1
-                for a in range(p):
-                    total += cross[node, a] * dense[a, u(r)]
-                    with_dense[a, u(r - low)] += cross[node, a] * data[u(e)]
-                for f in range(e - 1, begin - 1, -1):
-                    total += inverse[u(paired[u(pair)])] * data[u(f)]
-                    with_sparse[u(f - begin)] += inverse[u(paired[u(pair)])] * data[u(e)]
-                    pair += 1
-                with_sparse[u(e - begin)] = total
-            for e in range(begin, end):
-                variance[u(r)] += with_sparse[u(e - begin)] * data[u(e)]
-                if len(scale):
-                    node = u(indices[u(e)])
-                    t = with_sparse[u(e - begin)] * scale[node]
-                    power = t * t * t
-                    for k in range(len(sources)):
-                        sums[k, node] += sources[k, u(r)] * power
-                        power *= t
-                    _keep_largest(best, share, u(r), indices[u(e)], t)
+            for e in range(indptr[u(r)], indptr[u(r + 1)]):
+                covariance, node = with_sparse[u(e - indptr[low])], u(indices[u(e)])
+                variance[u(r)] += covariance * data[u(e)]
+                t = covariance * scale[node]
+                for k in range(len(sources)):
+                    sums[k, node] += sources[k, u(r)] * t * t * t * (t if k else 1.0)
+                _keep_largest(best, share, u(r), indices[u(e)], t)
         for a in range(p):
             for r in range(count):
                 variance[u(low + r)] += with_dense[a, r] * dense[a, u(low + r)]
-            if not len(scale):
-                continue
             if len(mix):
                 _combine(mixed, mix[a], with_dense, 0, count)
-            covariance, j = mixed if len(mix) else with_dense[a], dense_nodes[a]
+            shared, j = mixed if len(mix) else with_dense[a], dense_nodes[a]
             unit = scale[j]
             for k in range(len(sources)):
                 total = 0.0
                 for r in range(count):
-                    t = covariance[r] * unit
+                    t = shared[r] * unit
                     total += sources[k, u(low + r)] * t * t * t * (t if k else 1.0)
                 sums[k, j] += total
             for r in range(count):
-                _keep_largest(best, share, u(low + r), j, covariance[r] * unit)
+                _keep_largest(best, share, u(low + r), j, shared[r] * unit)
     return variance, sums, best, share
+
+
+@kernel
+def covariances(rows: Rows, paired: Ints, cross: Floats, inverse: Floats) -> tuple[Floats, Floats]:
+    """Each row's covariance with the dense nodes, shaped as `dense`, and with its sparse ones, shaped as `data`."""
+    with_dense, with_sparse = np.empty(rows.dense.shape), np.empty(len(rows.data))
+    _covary(rows, paired, cross, inverse, np.int64(0), rows.dense.shape[1], np.int64(0), with_dense, with_sparse)
+    return with_dense, with_sparse
+
+
+@kernel(fastmath=REORDER)
+def _covary(
+    rows: Rows,
+    paired: Ints,
+    cross: Floats,
+    inverse: Floats,
+    low: int,
+    count: int,
+    pair: int,
+    with_dense: Floats,
+    with_sparse: Floats,
+) -> int:
+    """`covariances` for `count` rows from `low`, whose pairs begin at `pair`. Returns where the next row's begin."""
+    dense, dense_nodes, indptr, indices, data = rows
+    for a in range(len(dense)):
+        _combine(with_dense[a], cross[dense_nodes[a]], dense, low, count)
+    first = indptr[low]
+    for r in range(low, low + count if len(data) else low):
+        for e in range(indptr[u(r)], indptr[u(r + 1)]):
+            node, own = u(indices[u(e)]), data[u(e)]
+            total = own * inverse[u(paired[u(pair)])]
+            pair += 1
+            for a in range(len(dense)):
+                between = cross[node, u(a)]
+                total += between * dense[u(a), u(r)]
+                with_dense[u(a), u(r - low)] += between * own
+            for f in range(e - 1, indptr[u(r)] - 1, -1):
+                between = inverse[u(paired[u(pair)])]
+                total += between * data[u(f)]
+                with_sparse[u(f - first)] += between * own
+                pair += 1
+            with_sparse[u(e - first)] = total
+    return pair
 
 
 @kernel(inline="always")

@@ -1,7 +1,7 @@
 """Skewed distributions with a given third and fourth cumulant, as quantile curves over a normal score.
 
-Counts produce two extreme shapes: a normal cut off by zeros, exp(−eˣ − (x − m)²/2s²), and the log of a gamma variable. Each
-is tabulated by skewness, and the kurtosis sets their blend.
+Counts produce two extreme shapes: a normal cut off by zeros, exp(−eˣ − (x − m)²/2s²), and the log of a gamma variable.
+Each is tabulated by skewness, and the kurtosis sets their blend.
 """
 
 from functools import cache
