@@ -20,7 +20,8 @@ class _Announcer(event.Listener):
     said = False
 
     def on_start(self, started: Any) -> None:
-        if not self.said and started.data["dispatcher"].py_func.__module__.startswith(f"{__package__}."):
+        module = started.data["dispatcher"].py_func.__module__ or ""  # generated functions have none
+        if not self.said and module.startswith(f"{__package__}."):
             self.said = True
             print("pymc_nbinla: compiling numerical kernels; later runs reuse them.", file=sys.stderr)
 

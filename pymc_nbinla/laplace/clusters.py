@@ -59,6 +59,16 @@ class Clusters:
     def total(self, values: Floats) -> Floats:
         return np.bincount(self.of_row, values, self.count)
 
+    def siblings(self, most: int) -> Ints:
+        """Column i lists the other rows of row i's cluster, padded with −1; none if it has more than `most` rows."""
+        sizes, cluster = np.diff(self.bounds), self.of_row[self.members]
+        size, first = sizes[cluster], self.bounds[cluster]
+        steps = np.arange(1, sizes[sizes <= most].max(initial=1))[:, None]
+        others = self.members[first + (np.arange(len(cluster)) - first + steps) % size]
+        table = np.full((len(steps), len(self.of_row)), -1)
+        table[:, self.members] = np.where((steps < size) & (size <= most), others, -1)
+        return table
+
     def moments(self, covariance: Covariance) -> tuple[Floats, Floats]:
         """Each site's variance, and each row's covariance with its cluster's direction."""
         rows, n = self.sites.design.rows, len(self.of_row)

@@ -48,6 +48,8 @@ class Conditional:
     """Of the solver's `sites`, which with the prior make the precision."""
     site_shape: Moments
     """Each site's variance, and the departure from normality that its own likelihood causes."""
+    alignment: Floats | None
+    """Each row's correlation with its cluster's direction, if rows are clustered."""
     roughness: float
     """How far the approximation is stretched: a guess at its error in posterior sds."""
 

@@ -83,6 +83,7 @@ class Newton(Solver):
             predictor=Moments.compact(at.eta + (moved if on else design.times(step)), variance, *[skew][:on]),
             curvature=at.curvature.astype(np.float32),
             site_shape=Moments.compact(np.broadcast_to(0.0, own.shape), variance, *[own][:on]),
+            alignment=None,
             roughness=float(roughness),
         )
 

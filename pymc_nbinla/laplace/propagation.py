@@ -92,6 +92,7 @@ class Propagation(Solver):
             predictor=Moments.compact(eta, spread.variance[:n], skew[:n], kurtosis[:n]),
             curvature=last.sites[1],
             site_shape=Moments.compact(np.broadcast_to(0.0, sd.shape), spread.variance, *shape),
+            alignment=correlation.astype(np.float32),
             roughness=last.mismatch,
         )
 

@@ -16,7 +16,7 @@ VISIBLE = 0.1  # a skewness that moves a quantile by 0.05 sd
 def sample(fit: Fit, count: int, chains: int, rng: np.random.Generator) -> Draws:
     """Pick points of θ by their weights, draw x at each, and spread θ over its margins in the order of those points."""
     solver, integral, total = fit.solver, fit.integral, count * chains
-    picked = rng.permutation(systematic(integral.weights, total, rng.uniform()))
+    picked = rng.permutation(_systematic(integral.weights, total, rng.uniform()))
     x = np.empty((total, solver.latent.size))
     with blas().limit(limits=1):
         for k in np.unique(picked):
@@ -32,7 +32,7 @@ def sample(fit: Fit, count: int, chains: int, rng: np.random.Generator) -> Draws
     return Draws(solver.spec, theta, x, chains)
 
 
-def systematic(weights: Floats, count: int, shift: float) -> Ints:
+def _systematic(weights: Floats, count: int, shift: float) -> Ints:
     """Indices whose frequencies follow `weights` as closely as `count` allows."""
     return np.minimum(np.searchsorted(np.cumsum(weights), (np.arange(count) + shift) / count), len(weights) - 1)
 

@@ -25,11 +25,15 @@ class Integral:
     weights: Floats
     scores: Floats
     """points × free hyperparameters: where each lies in the margins."""
-    margins: list[Margin]
+    law: Copula
     """Of the free hyperparameters."""
     log_evidence: float
     error: float
     """Of the integration, in posterior sds."""
+
+    @property
+    def margins(self) -> list[Margin]:
+        return self.law.margins
 
 
 def at_mode(mode: Conditional, hessian: Floats, surface: Surface) -> Integral:
@@ -38,7 +42,8 @@ def at_mode(mode: Conditional, hessian: Floats, surface: Surface) -> Integral:
     centres = zip(surface.position(mode), np.sqrt(np.diag(covariance)), strict=True)
     margins = [Margin(at + sd * z, -0.5 * z**2) for at, sd in centres]
     log_evidence = mode.log_density + 0.5 * np.linalg.slogdet(2 * np.pi * covariance)[1]
-    return Integral([mode], np.ones(1), np.zeros((1, len(hessian))), margins, log_evidence, 0.0)
+    law = Copula(margins, unit_diagonal(covariance))
+    return Integral([mode], np.ones(1), np.zeros((1, len(hessian))), law, log_evidence, 0.0)
 
 
 def integrate(mode: Conditional, hessian: Floats, surface: Surface) -> Integral:
@@ -70,11 +75,23 @@ def integrate(mode: Conditional, hessian: Floats, surface: Surface) -> Integral:
         if error < TOLERANCE or len(theta) >= most:
             log_evidence = np.logaddexp.reduce(log_weights) - np.logaddexp.reduce(log_own)
             scores = law.scores(theta[weights > 0])
-            return Integral(kept, weights[weights > 0], scores, law.margins, float(log_evidence), float(error))
+            return Integral(kept, weights[weights > 0], scores, law, float(log_evidence), float(error))
         count = min(len(theta) * (1 if error < 2 * TOLERANCE else 2), max(most - len(theta), 4 * dimension))
         batches.append(
             (law.widened(1 + (WIDENING - 1) * min(1, misfit * np.sqrt(len(theta)) * 2)), 2 * int(count // 2))
         )
+
+
+def widely(integral: Integral, surface: Surface) -> tuple[list[Conditional], Floats]:
+    """Weighted points that reach further into the tails, where θ goes when an influential row is left out."""
+    law = integral.law.widened(1.5)
+    new = law.points(min(32 * len(law.margins), 160), 0)
+    known = np.array([surface.position(point) for point in integral.points])
+    nearest = _nearest(law, new, known, [*integral.points], integral.points[0])
+    points = surface.each(lambda job: surface.at(*job, gradient=False), zip(new, nearest, strict=True))
+    log_weights = np.array([point.log_density if point else -np.inf for point in points]) - law.log_density(new)
+    usable = np.flatnonzero(np.isfinite(log_weights))
+    return [point for k in usable if (point := points[k])], special.softmax(log_weights[usable])
 
 
 def _nearest(
