@@ -22,7 +22,6 @@ from pytensor.link.numba.dispatch.basic import numba_funcify_and_cache_key
 from pytensor.tensor.elemwise import Elemwise
 
 from pymc_nbinla.maths import Floats, Value
-from pymc_nbinla.pymc import sparse_numba  # noqa: F401
 
 _POINTER = types.CPointer(types.double)
 _SOURCE = """

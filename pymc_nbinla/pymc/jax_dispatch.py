@@ -12,6 +12,7 @@ from pytensor.link.jax.dispatch import jax_funcify
 
 from pymc_nbinla.families import density, tails
 from pymc_nbinla.maths import NUMPY, Value
+from pymc_nbinla.pymc import sparse_jax  # noqa: F401
 from pymc_nbinla.pymc.ops import CountOp, LogPmf
 
 type Triple = tuple[Value, Value, Value]

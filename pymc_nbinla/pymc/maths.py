@@ -8,6 +8,7 @@ from pytensor import config
 from pytensor.gradient import disconnected_grad
 
 from pymc_nbinla.maths import Floats, Function, Maths, Value
+from pymc_nbinla.pymc.sparse_ops import log_det
 
 
 def as_float(value: Any) -> Value:
@@ -27,10 +28,6 @@ def _on_floats(function: Function) -> Function:
 
 def _lookup(knots: Floats, table: Floats, x: Value) -> Value:
     return as_float(table)[..., pt.searchsorted(as_float(knots), disconnected_grad(as_float(x)))]
-
-
-def _log_det(pencil: Any, coefficients: list[Value]) -> Value:
-    raise NotImplementedError("There is no PyTensor Op for the log determinant of a sparse pencil.")
 
 
 TENSOR = Maths(
@@ -58,5 +55,5 @@ TENSOR = Maths(
     where=lambda condition, x, y: pt.where(_as_mask(condition), as_float(x), as_float(y)),
     detach=_on_floats(disconnected_grad),
     lookup=_lookup,
-    log_det=_log_det,
+    log_det=log_det,
 )

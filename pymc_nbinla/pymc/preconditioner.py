@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import special
 
 from pymc_nbinla.errors import FitError
 from pymc_nbinla.laplace.fit import Fit, blas, fit
@@ -11,40 +10,12 @@ from pymc_nbinla.laplace.hypers.copula import unit_diagonal
 from pymc_nbinla.laplace.hypers.surface import Surface
 from pymc_nbinla.laplace.latent import Latent
 from pymc_nbinla.maths import NUMPY, Floats, Maths, Value
+from pymc_nbinla.pymc.quantiles import SCORES, Quantiles
+from pymc_nbinla.pymc.scales import onto_support
 from pymc_nbinla.pymc.surrogate import Blend, from_point, rough
 from pymc_nbinla.spec.spec import Options, Spec
 
-SCORES = np.linspace(-4, 4, 17)  # where each margin's quantiles are matched
-SOFTNESS = 0.15  # in scores, of the corners between them
 APART = 1.5  # the scores of the size at which the two surrogates are made
-
-
-@dataclass(frozen=True, eq=False)
-class Quantiles:
-    """A smooth increasing map from normal scores to each free θ, through its approximate quantiles.
-
-    It takes out skewness, long tails and steep walls, which are what make a trajectory diverge.
-    """
-
-    root: Floats
-    """scores = root @ u."""
-    table: Floats
-    """For each θ: its value and slope far to the left, then the change of slope at each inner score."""
-
-    @classmethod
-    def through(cls, quantiles: Floats, correlation: Floats) -> "Quantiles":
-        slopes = np.diff(quantiles) / np.diff(SCORES)
-        slopes = np.maximum(slopes, 0.05 * np.median(slopes, axis=1, keepdims=True) + 1e-9)
-        start = quantiles[:, len(SCORES) // 2] - slopes[:, : len(SCORES) // 2].sum(axis=1) * (SCORES[1] - SCORES[0])
-        table = np.column_stack([start - slopes[:, 0] * SCORES[0], slopes[:, 0], np.diff(slopes)])
-        return cls(np.linalg.cholesky(correlation), table)
-
-    def __call__(self, u: Value, xp: Maths = NUMPY) -> tuple[Value, Value]:
-        """For u along the last axis: the values, and the log of each one's slope in its score."""
-        scores = xp.sum(self.root * u[..., None, :], axis=-1)
-        past, bends = (scores[..., None] - SCORES[1:-1]) / SOFTNESS, self.table[:, 2:]
-        values = self.table[:, 0] + self.table[:, 1] * scores + xp.sum(SOFTNESS * bends * xp.softplus(past), axis=-1)
-        return values, xp.log(self.table[:, 1] + xp.sum(bends * xp.sigmoid(past), axis=-1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,19 +25,13 @@ class Preconditioner:
     """Of θ, or of its logit within the support where the prior has one."""
     blend: Blend
 
-    def theta(self, u: Value, xp: Maths = NUMPY) -> tuple[list[Value], Value]:
-        """The whole θ, and the log Jacobian up to a constant."""
-        spec = self.latent.spec
+    def theta(self, values: Value, xp: Maths = NUMPY) -> tuple[list[Value], Value]:
+        """The whole θ and its log Jacobian, from what `quantiles` give along the first axis."""
+        spec, log_jacobian = self.latent.spec, 0.0
         theta: list[Value] = [hyper.initial for hyper in spec.hypers]
-        if not len(spec.free):
-            return theta, 0.0
-        values, log_slopes = self.quantiles(u, xp)
-        log_jacobian = xp.sum(log_slopes, axis=-1)
-        for k, (i, (lower, upper)) in enumerate(zip(spec.free, _supports(spec), strict=True)):
-            theta[i] = value = values[..., k]
-            if np.isfinite(lower):
-                theta[i] = lower + (upper - lower) * xp.sigmoid(value)
-                log_jacobian = log_jacobian - xp.softplus(value) - xp.softplus(-value)
+        for k, i in enumerate(spec.free):
+            scale = onto_support(spec.hypers[i])
+            theta[i], log_jacobian = scale.to_user(values[k], xp), log_jacobian + scale.log_slope(values[k], xp)
         return theta, log_jacobian
 
 
@@ -109,14 +74,7 @@ def _correlation(result: Fit) -> Floats:
     return unit_diagonal(covariance + 0.003 * np.eye(count))
 
 
-def _supports(spec: Spec) -> list[tuple[float, float]]:
-    return [prior.support if (prior := spec.hypers[i].prior) else (-np.inf, np.inf) for i in spec.free]
-
-
 def _unbounded(spec: Spec, theta: Floats) -> Floats:
     """Row k holds values of the free hyperparameter k."""
-    rows = [
-        special.logit(np.clip((row - lower) / (upper - lower), 1e-6, 1 - 1e-6)) if np.isfinite(lower) else row
-        for row, (lower, upper) in zip(theta, _supports(spec), strict=True)
-    ]
+    rows = [onto_support(spec.hypers[i]).to_internal(row) for i, row in zip(spec.free, theta, strict=True)]
     return np.reshape(rows, theta.shape)

@@ -12,6 +12,7 @@ from pytensor.tensor.math import Sum
 from pymc_nbinla.families import counts, kernels
 from pymc_nbinla.maths import Value
 from pymc_nbinla.pymc.ops import JAX_DISPATCH, BelowSaturated, CountOp, LogLikelihood, LogPmf
+from pymc_nbinla.pymc.sparse_ops import KernelOp
 
 
 @node_rewriter([LogPmf])
@@ -48,7 +49,7 @@ def fold_gamma_terms(fgraph: FunctionGraph, node: Apply) -> list[Value] | None:
     return [value + rest, mean_slope, size_slope + rest_slope]
 
 
-@node_rewriter([CountOp])
+@node_rewriter([CountOp, KernelOp])
 def load_jax_dispatch(fgraph: FunctionGraph, node: Apply) -> None:
     """Changes nothing: it is the moment at which we know that JAX is wanted."""
     import_module(JAX_DISPATCH)

@@ -1,6 +1,7 @@
-"""The sparse Ops under JAX, as calls back to their kernels. Imported only when JAX is used."""
+"""The sparse Ops and the priors' draws under JAX, as calls back to Python. Imported only when JAX is used."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
@@ -8,12 +9,18 @@ from pytensor.graph import Apply
 from pytensor.link.jax.dispatch import jax_funcify
 
 from pymc_nbinla.maths import Value
+from pymc_nbinla.pymc.law import Draw
 from pymc_nbinla.pymc.sparse_ops import Factorise, KernelOp, Squares
 
 
 def _call(op: KernelOp, shapes: list[Any], *inputs: Value) -> Value:
     results = tuple(jax.ShapeDtypeStruct(shape, "float64") for shape in shapes)
     return jax.pure_callback(op.call, results, *inputs, vmap_method="sequential")
+
+
+@jax_funcify.register(Draw)
+def _draw(op: Draw, node: Apply, **kwargs: Any) -> Callable[..., Value]:
+    return partial(jax.pure_callback, op.call, jax.ShapeDtypeStruct(op.law.start.shape, "float64"))
 
 
 @jax_funcify.register(KernelOp)

@@ -91,7 +91,7 @@ def factorise_back(
 
 @kernel(fastmath=REORDER)
 def colour(ints: Ints, floats: Floats, factor: Floats, h: Floats, z: Floats) -> tuple[Floats, ...]:
-    """x and hᵀΣh; then, for the derivative, w = L⁻¹h, the scaled noise r, and x = L⁻ᵀD⁻¹(w + r) with its multipliers."""
+    """x and hᵀΣh; then, for the derivative, w = L⁻¹h, the scaled noise r, and the whole x = L⁻ᵀD⁻¹(w + r)."""
     layout, place = _unpack(ints, floats)[0], _array(ints, PLACE)
     values, pivots, _ = _split(layout, factor)
     w, r, x, square = _spread(place, h, len(z)), z.copy(), np.empty(len(z)), 0.0

@@ -143,3 +143,14 @@ def squares(parts: Sequence[sparse.sparray], coefficients: Value, x: Value) -> V
     pairs = np.concatenate([np.column_stack(part.coords).ravel() for part in lower], dtype=np.int64)
     both = np.concatenate([part.data * (2.0 - (part.row == part.col)) for part in lower])
     return Squares()(np.cumsum([0, *(part.nnz for part in lower)]), pairs, both, coefficients, x)[0]
+
+
+def times(matrix: sparse.sparray, x: Value) -> Value:
+    """matrix @ x in PyTensor's own Ops, which every backend has."""
+    rows, columns = matrix.shape
+    entries = sparse.csr_array(matrix).tocoo()
+    if np.array_equal(entries.row, np.arange(rows)):
+        return x[entries.col] * entries.data
+    if 4 * entries.nnz > rows * columns:
+        return pt.dot(entries.toarray(), x)
+    return pt.zeros(rows, "float64")[entries.row].inc(x[entries.col] * entries.data)

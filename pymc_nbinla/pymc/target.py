@@ -14,8 +14,9 @@ from pymc_nbinla.laplace.design import Design
 from pymc_nbinla.maths import Floats, Value
 from pymc_nbinla.pymc import sparse_kernels, sparse_ops
 from pymc_nbinla.pymc.maths import TENSOR
-from pymc_nbinla.pymc.ops import LogPmf
+from pymc_nbinla.pymc.ops import BelowSaturated, LogPmf
 from pymc_nbinla.pymc.preconditioner import Preconditioner
+from pymc_nbinla.pymc.quantiles import Stretch
 
 
 class Target:
@@ -29,14 +30,15 @@ class Target:
 
     def log_density(self, u: Value, z: Value) -> tuple[Value, list[Value]]:
         """Up to a constant. Also returns the scalars that hold numbers from the data."""
-        theta, log_jacobian = self.preconditioner.theta(u, TENSOR)
+        values, log_stretch = Stretch()(*self.preconditioner.quantiles, u)[:2]
+        theta, log_jacobian = self.preconditioner.theta(values, TENSOR)
         weights = self.blend.weights(theta, TENSOR)
         h = sum(weight * pt.constant(each.h) for weight, each in zip(weights, self.blend.surrogates, strict=True))
         coefficients = sparse_ops.vector([*self.latent.coefficients(theta, TENSOR), *weights])
         factor, log_det = sparse_ops.Factorise()(*self.plan, coefficients)
         x, square = sparse_ops.Colour()(*self.plan, factor if self.spec.terms else self._fixed_factor(), h, z)[:2]
         of_theta = TENSOR.sum(self.latent.log_normaliser(theta, TENSOR))
-        total = self._log_likelihood(x, theta) + log_jacobian + self.spec.log_prior(theta, TENSOR)
+        total = self._log_likelihood(x, theta) + log_stretch + log_jacobian + self.spec.log_prior(theta, TENSOR)
         total += (
             0.5 * sparse_ops.squares(self.grams, sparse_ops.vector(weights), x) - (h * x).sum() - 0.5 * (z * z).sum()
         )
@@ -47,7 +49,8 @@ class Target:
     def draws(self, points: Floats) -> Draws:
         """From chains × draws × (u, z)."""
         u, z = np.split(points.reshape(points.shape[0] * points.shape[1], -1), self.sizes[:1], axis=1)
-        theta = self.preconditioner.theta(u)[0]
+        values = np.array([Stretch.kernel(*self.preconditioner.quantiles, row.copy())[0] for row in u])
+        theta = self.preconditioner.theta(values.T)[0]
         weights = _columns(self.blend.weights(theta), len(u))
         coefficients = np.hstack([_columns(self.latent.coefficients(theta), len(u)), weights])
         (ints, floats), pulls = (part.data for part in self.plan), np.array([s.h for s in self.blend.surrogates])
@@ -70,7 +73,9 @@ class Target:
             design = Design(design.dense[:, rows], design.dense_nodes, design.sparse[rows])
         eta = sparse_ops.Predict()(*design.rows, self.latent.offset[rows], x)
         log_mean, log_size = likelihood.log_mean(eta, family, TENSOR, rows), likelihood.log_size(family, TENSOR, rows)
-        values, weights = LogPmf()(likelihood.y[rows].astype(np.int64), log_mean, log_size)[0], likelihood.weights[rows]
+        # Where each row has a known size of its own, the costly gamma terms are constant.
+        density = BelowSaturated() if isinstance(log_size, np.ndarray) else LogPmf()
+        values, weights = density(likelihood.y[rows].astype(np.int64), log_mean, log_size)[0], likelihood.weights[rows]
         return (values if (weights == 1).all() else weights * values).sum()
 
 

@@ -57,7 +57,7 @@ def traces(parts: Parts, symmetric: Floats, out: Floats) -> None:
 
 @kernel
 def decompose(layout: Layout, frame: Frame, values: Floats, pivots: Floats, stiffness: Floats) -> tuple[float, int]:
-    """Overwrite H with the factor of K. Returns log|det K| less that of the ties, and −1; or NaN and the failed place."""
+    """Overwrite H with the factor of K. Returns log|det K| less the ties' share, and −1; or NaN and where it failed."""
     log_det, product = 0.0, 1.0
     for k in range(len(stiffness)):
         pin, anchor, between = frame.ties[3 * k], frame.ties[3 * k + 1], frame.ties[3 * k + 2]

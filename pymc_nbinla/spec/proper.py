@@ -33,7 +33,7 @@ def check_proper(spec: Spec) -> None:
     owners = [(term, k) for term in flat_terms for k in range(term.field.flat.shape[0])]
 
     def direction(k: int) -> Direction:
-        return _coefficient(fixed.labels[flat[k]]) if k < len(flat) else _latent(*owners[k - len(flat)])
+        return flat_coefficient(fixed.labels[flat[k]]) if k < len(flat) else flat_latent(*owners[k - len(flat)])
 
     effect = sparse.hstack(effects, format="csr")[likelihood.weights > 0]
     reach = abs(effect)
@@ -63,12 +63,12 @@ def _fixed_columns(fixed: Fixed, which: Ints) -> sparse.csr_array:
     return fixed.sparse[:, which] + sparse.csr_array(fixed.dense[wanted].T) @ places
 
 
-def _coefficient(label: str) -> Direction:
+def flat_coefficient(label: str) -> Direction:
     key = "prec.intercept" if label == INTERCEPT else "prec"
     return f"the coefficient {label!r}", f"Give it a positive precision, with control['fixed'][{key!r}]"
 
 
-def _latent(term: Term, k: int) -> Direction:
+def flat_latent(term: Term, k: int) -> Direction:
     variable = term.variables[0]
     cells = (variable.matrix @ term.field.flat[[k]].T).tocoo().row
     labels = list(variable.coords.values())[-1]

@@ -1,0 +1,147 @@
+"""The free variables of a spec, added to the enclosing PyMC model."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytensor.tensor as pt
+from scipy import sparse
+
+from pymc_nbinla.errors import PyINLAError
+from pymc_nbinla.hyper import Hyper
+from pymc_nbinla.maths import Floats, Ints, Value
+from pymc_nbinla.pymc.field_law import Coefficients, FieldLaw
+from pymc_nbinla.pymc.hyper_law import HyperLaw
+from pymc_nbinla.pymc.law import add
+from pymc_nbinla.pymc.maths import TENSOR
+from pymc_nbinla.pymc.scales import Same
+from pymc_nbinla.pymc.sparse_ops import times
+from pymc_nbinla.pymc.surrogate import rough
+from pymc_nbinla.pymc.whitening import Rebased, SpatialWhitening, Whitening
+from pymc_nbinla.results.arviz_data import storable
+from pymc_nbinla.spec.proper import flat_coefficient, flat_latent
+from pymc_nbinla.spec.spec import Spec
+from pymc_nbinla.terms.kind import identity
+from pymc_nbinla.terms.term import Field, Term, Variable
+
+
+class Variables:
+    """A rough fit gives each variable its starting value and its transform; it has no say in the density."""
+
+    def __init__(self, spec: Spec) -> None:
+        self.spec = spec
+        self.latent, self.surrogate = rough(spec)
+        self.start = self.latent.report(self.surrogate.mean) + self.latent.mean
+
+    def names(self) -> list[str]:
+        """Of the variables and dims that `add_predictor` adds."""
+        terms = self.spec.terms
+        hypers = [hyper.name for term in terms for hyper in term.hypers if not hyper.fixed]
+        fields = [name for term in terms for variable in term.variables for name in (variable.name, *variable.coords)]
+        return ["fixed", "coef"] * bool(self.spec.fixed.labels) + hypers + fields
+
+    def add_family(self) -> list[Value]:
+        """The family's θ. The size is sampled as its log, `theta`."""
+        hypers = self.spec.family_hypers
+        logged = tuple(replace(size, name="theta", scale=Same()) for size in hypers[:1]) + hypers[1:]
+        theta = _add_hypers(logged, self.spec.split(self.surrogate.theta)[0])
+        if hypers and not hypers[0].fixed:
+            pm.Deterministic(hypers[0].name, hypers[0].scale.to_user(theta[0], TENSOR))
+        return theta
+
+    def add_predictor(self, rows: Ints) -> Value:
+        spec, fixed = self.spec, self.spec.fixed
+        eta = pt.constant(spec.offset[rows])
+        if fixed.labels:
+            coefficients = self._add_coefficients()
+            if len(fixed.dense_at):
+                eta += pt.dot(coefficients[fixed.dense_at], np.ascontiguousarray(fixed.dense[:, rows]))
+            if fixed.sparse.nnz:
+                eta += times(fixed.sparse[rows], coefficients)
+        for term, at, start in zip(
+            spec.terms, self.latent.starts[1:], spec.split(self.surrogate.theta)[1:], strict=False
+        ):
+            eta += self._add_term(term, at, _add_hypers(term.hypers, start), rows)
+        return eta
+
+    def _add_coefficients(self) -> Value:
+        fixed, latent = self.spec.fixed, self.latent
+        field, nodes = Coefficients(fixed), np.arange(len(fixed.labels))
+        law = FieldLaw(
+            field, self.start[nodes], flat_coefficient(fixed.labels[field.pins[0]]) if len(field.pins) else None
+        )
+        law.transform = Whitening(law, *self._evidence(nodes), latent.parts[0].tocsr()[nodes][:, nodes])
+        if len(latent.mix):
+            basis, count = identity(field.size).tolil(), len(fixed.dense_at)
+            basis[np.ix_(fixed.dense_at, fixed.dense_at)] = latent.mix[:count, :count]
+            law.transform = Rebased(law.transform, basis.tocsr())
+        return add("fixed", law, dims=_dims({"coef": pd.Index(fixed.labels)}))
+
+    def _add_term(self, term: Term, at: int, theta: list[Value], rows: Ints) -> Value:
+        """Its variables that hold nodes are free, and the others deterministic. Returns its share of η."""
+        free: list[tuple[Ints, Value]] = []
+
+        def add_field(field: Field, nodes: Ints, *shift: Value, total: Ints | None = None) -> Value:
+            variable = _holding(term, nodes)
+            start = self.start[at + nodes].reshape(_shape(variable))
+            law = FieldLaw(field, start, flat_latent(term, 0) if field.flat.shape[0] else None)
+            if total is not None and term.pieces:
+                law.transform = SpatialWhitening(law, *self._evidence(at + total), term.pieces)
+            else:
+                law.transform = Whitening(law, *self._evidence(at + nodes))
+            free.append((nodes, add(variable.name, law, [*theta, *shift], _dims(variable.coords)).ravel()))
+            return free[-1][1]
+
+        def applied(matrix: sparse.csr_array) -> Value:
+            return sum(
+                (times(part, x) for nodes, x in free if (part := matrix[:, nodes]).nnz), np.zeros(matrix.shape[0])
+            )
+
+        if pieces := term.pieces:
+            spatial = add_field(pieces.spatial, pieces.spatial_at, total=pieces.total_at)
+            add_field(pieces.residual, pieces.total_at, pieces.loading(theta, TENSOR) * spatial)
+        else:
+            add_field(term.field, np.arange(term.field.size))
+        held = [_holding(term, nodes) for nodes, _ in free]
+        for variable in (each for each in term.variables if each not in held):
+            value = pt.reshape(applied(variable.matrix), _shape(variable))
+            pm.Deterministic(variable.name, value, dims=_dims(variable.coords))
+        return applied(term.design[rows])
+
+    def _evidence(self, nodes: Ints) -> tuple[sparse.csr_array, Floats]:
+        """G and h for these nodes, with the others held at their means."""
+        rows, others = self.surrogate.gram[nodes], self.surrogate.mean.copy()
+        others[nodes] = 0
+        return rows[:, nodes], self.surrogate.h[nodes] - rows @ others
+
+
+def _add_hypers(hypers: tuple[Hyper, ...], start: Floats) -> list[Value]:
+    """Their θ, fixed ones included."""
+    theta, values, first = [pt.constant(np.float64(hyper.initial)) for hyper in hypers], [], 0
+    for k, hyper in enumerate(hypers):
+        if hyper.prior:
+            first, values = k, []
+        if not hyper.fixed and (prior := hypers[first].prior):
+            values.append(add(hyper.name, HyperLaw(prior, hypers[first : k + 1], start[k]), values))
+            theta[k] = hyper.scale.to_internal(values[-1], TENSOR)
+    return theta
+
+
+def _holding(term: Term, nodes: Ints) -> Variable:
+    """The variable that is exactly these nodes."""
+    picked = identity(term.field.size)[nodes]
+    alike = [each for each in term.variables if each.matrix.shape == picked.shape and not (each.matrix != picked).nnz]
+    if not alike:
+        raise PyINLAError(f"{term.label!r} has a 'diagonal', which bym and bym2 cannot have in PyMC: remove that key.")
+    return alike[0]
+
+
+def _shape(variable: Variable) -> tuple[int, ...]:
+    return tuple(map(len, variable.coords.values()))
+
+
+def _dims(coords: dict[str, pd.Index]) -> list[str]:
+    model = pm.modelcontext(None)
+    model.add_coords({model.name_for(dim): storable(labels) for dim, labels in coords.items()})
+    return [model.name_for(dim) for dim in coords]
