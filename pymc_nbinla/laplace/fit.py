@@ -53,7 +53,7 @@ def fit(spec: Spec, like: Latent | None = None) -> Fit:
             start = surface.solver.solve(mode.theta, None, gradient=True)
         result = _integrate(surface, *find_mode(surface, start, hessian))
         whole = result.integral
-        points = far_reaching(surface.solver, whole.points, whole.weights, whole.scores)
+        points = far_reaching(surface.solver, whole.points, whole.weights)
         return replace(result, integral=replace(whole, points=points))
 
 

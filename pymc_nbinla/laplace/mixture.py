@@ -1,5 +1,6 @@
 """Marginals of many quantities at once, each a mixture over θ of skewed shapes."""
 
+import heapq
 import math
 
 import numpy as np
@@ -10,16 +11,15 @@ from pymc_nbinla.laplace.conditional import Moments
 from pymc_nbinla.laplace.shapes import Shapes, shapes, standard_quantile
 from pymc_nbinla.maths import Floats, Ints
 
-COMPONENTS = 64  # more points than this are pooled with their neighbours
+COMPONENTS = 64  # more points than this are pooled with their like
 ALIKE = 0.06  # the kurtosis, or half the skewness, that mixing may add before one shape no longer describes it
 KNOTS = np.linspace(-6, 6, 25)
 
 
 class Mixture:
-    def __init__(self, components: list[Moments], weights: Floats, scores: Floats) -> None:
-        """`scores` places each component in θ."""
-        groups = neighbours(np.arange(len(weights)), weights, scores, COMPONENTS) if len(weights) > COMPONENTS else []
-        if groups:
+    def __init__(self, components: list[Moments], weights: Floats) -> None:
+        if len(weights) > COMPONENTS:
+            groups = similar(components, weights, COMPONENTS)
             components = [Moments(*pool([components[i] for i in g], weights[g])[0]) for g in groups]
             weights = np.array([weights[g].sum() for g in groups])
         self.components, self.weights = components, weights
@@ -58,14 +58,26 @@ def pool(components: list[Moments], weights: Floats) -> tuple[Floats, np.ndarray
     return sums[:4], uneven
 
 
-def neighbours(members: Ints, weights: Floats, scores: Floats, count: int) -> list[Ints]:
-    """Halve the points along their widest axis, again and again."""
-    if count == 1 or len(members) == 1:
-        return [members]
-    ordered = members[np.argsort(scores[members, scores[members].var(0).argmax()], kind="stable")]
-    share = np.cumsum(np.sqrt(weights[ordered]))  # the root keeps the tails in finer groups
-    cut = int(np.clip(np.searchsorted(share, share[-1] / 2), 1, len(members) - 1))
-    return [group for half in np.split(ordered, [cut]) for group in neighbours(half, weights, scores, count // 2)]
+def similar(components: list[Moments], weights: Floats, count: int) -> list[Ints]:
+    """At most `count` groups of components with like means and sds: the most varied group is halved, again and again."""
+    watched = np.unique(np.linspace(0, len(components[0].mean) - 1, 24).astype(int))
+    mean, variance = (np.array([component[k][watched] for component in components]) for k in range(2))
+    variance += 1e-30
+    features = np.hstack([np.log(variance) / 2, (mean - weights @ mean) / np.sqrt(weights @ variance) / 2])
+
+    def entry(members: Ints) -> tuple[float, int, Ints, np.ndarray]:
+        share = np.sqrt(weights[members])  # the root keeps the tails in finer groups
+        centred = features[members] - share @ features[members] / share.sum()
+        spread = share @ centred**2
+        upper = centred[:, spread.argmax()] > 0
+        return -spread.sum() * (upper.any() and not upper.all()), members[0], members, upper
+
+    groups = [entry(np.arange(len(weights)))]
+    while len(groups) < count and groups[0][0] < 0:
+        _, _, members, upper = heapq.heappop(groups)
+        for half in (members[upper], members[~upper]):
+            heapq.heappush(groups, entry(half))
+    return [members for _, _, members, _ in groups]
 
 
 @kernel

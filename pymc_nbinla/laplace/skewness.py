@@ -7,8 +7,8 @@ from scipy import sparse
 
 from pymc_nbinla.laplace.conditional import Conditional, Moments, Solver
 from pymc_nbinla.laplace.design import Design
-from pymc_nbinla.laplace.mixture import neighbours
-from pymc_nbinla.maths import Floats, Ints
+from pymc_nbinla.laplace.mixture import similar
+from pymc_nbinla.maths import Floats
 
 FAINT = 0.002  # a site's skewness too small to count, even among a thousand like it
 WORK = 1.5e8  # multiplications spent on reaching beyond a site's own nodes
@@ -42,13 +42,15 @@ class Skewed:
         return np.array([self.factor.solve(pull) for pull in pulls]).reshape(pulls.shape)
 
 
-def far_reaching(solver: Solver, points: list[Conditional], weights: Floats, scores: Floats) -> list[Conditional]:
+def far_reaching(solver: Solver, points: list[Conditional], weights: Floats) -> list[Conditional]:
     """A solver gives a node the skewness of its own rows only. Add that of the others: a run of zeros bends a whole
     stretch of a smooth term, and a reference level with no counts bends every contrast."""
     latent, points = solver.latent, list(points)
     cost = 4 * latent.pencil.layout.base[-1] + (len(latent.design.dense) + 8) * len(solver.sites.design)
-    for group in neighbours(np.arange(len(points)), weights, scores, PLACES):
-        centre = points[_most_typical(group, weights, scores)]
+    for group in similar([point.predictor for point in points], weights, PLACES):
+        amounts = np.array([np.abs(points[k].site_shape.skew).sum() for k in group]) + 1e-30
+        typical = np.abs(amounts - np.average(amounts, weights=weights[group])).argmin()
+        centre = points[group[typical]]
         sites = Skewed(solver, centre, most=max(2, min(int(WORK / PLACES / cost), 2000)))
         moved = sites.response(np.eye(len(sites.skew)))
         listed = np.hstack([latent.report(moved), *(rows.design.times_each(moved) for rows in latent.derived)])
@@ -56,21 +58,15 @@ def far_reaching(solver: Solver, points: list[Conditional], weights: Floats, sco
             _change(centre.listed, listed[:, latent.lookup] * latent.weight, sites),
             _change(centre.predictor, latent.design.times_each(moved), sites),
         ]
-        for k in group:
+        # Where the sites are less skewed than at the centre, so is what they cause.
+        for k, share in zip(group, np.minimum(amounts / amounts[typical], 1.5), strict=True):
             point = points[k]
-            # Where the sites are less skewed than at the centre, so is what they cause.
-            share = min(np.abs(point.site_shape.skew).sum() / (np.abs(centre.site_shape.skew).sum() + 1e-30), 1.5)
             points[k] = replace(
                 point,
                 listed=_add(point.listed, share * changes[0]),
                 predictor=_add(point.predictor, share * changes[1]),
             )
     return points
-
-
-def _most_typical(group: Ints, weights: Floats, scores: Floats) -> int:
-    middle = np.average(scores[group], 0, weights[group])
-    return int(group[((scores[group] - middle) ** 2).sum(1).argmin()])
 
 
 def _change(local: Moments, covariance: Floats, sites: Skewed) -> Floats:

@@ -69,7 +69,7 @@ class LaplaceResult(Result):
         return criteria.Pointwise(*expectations(self.fit))
 
     def _mixed(self, components: list[Moments]) -> Mixed:
-        return Mixed(Mixture(components, self.fit.integral.weights, self.fit.integral.scores))
+        return Mixed(Mixture(components, self.fit.integral.weights))
 
 
 class NutsResult(Result):

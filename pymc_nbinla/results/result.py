@@ -195,7 +195,8 @@ class Result(ABC):
         spec = self.spec
         keys = [("hyperparameters", spec.hypers[i].internal_label) for i in spec.free]
         keys += [("fixed", label) for label in spec.fixed.labels]
-        keys += [(f"random {label}", str(level)) for label, ids, _ in self._listings() for level in ids]
+        for label, ids, _ in self._listings():
+            keys += [(f"random {label}", f"{at}" if ids.is_unique else f"{at} (row {i})") for i, at in enumerate(ids)]
         table = pd.concat([marginals.table(LEVELS) for marginals in (self.hyperparameters, self.listed)])
         return table[["mean", "sd", *QUANTILES]].set_axis(pd.MultiIndex.from_tuples(keys, names=["block", "name"]))
 

@@ -74,8 +74,9 @@ def integrate(mode: Conditional, hessian: Floats, surface: Surface) -> Integral:
         error = np.hypot(misfit, _unevenness(kept, weights[weights > 0]) * np.linalg.norm(weights))
         if error < TOLERANCE or len(theta) >= most:
             log_evidence = np.logaddexp.reduce(log_weights) - np.logaddexp.reduce(log_own)
-            scores = law.scores(theta[weights > 0])
-            return Integral(kept, weights[weights > 0], scores, law, float(log_evidence), float(error))
+            return Integral(
+                kept, weights[weights > 0], law.scores(theta[weights > 0]), law, float(log_evidence), float(error)
+            )
         count = min(len(theta) * (1 if error < 2 * TOLERANCE else 2), max(most - len(theta), 4 * dimension))
         batches.append(
             (law.widened(1 + (WIDENING - 1) * min(1, misfit * np.sqrt(len(theta)) * 2)), 2 * int(count // 2))
