@@ -54,6 +54,12 @@ def read_counts(table: Table, response: str) -> Floats:
     return counts
 
 
+def observed(counts: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """The counts and the weights, both 0 in a row whose count is missing or has no weight."""
+    weights = np.where(np.isnan(counts), 0.0, weights)
+    return np.where(weights > 0, counts, 0.0), weights
+
+
 @dataclass(frozen=True)
 class Family:
     name: str
@@ -72,13 +78,11 @@ class Family:
             log_scale = log_exposure
         elif self.variant == 0 and "scale" in sources:
             log_scale[:] = 0.0
-        weights = per_row(table, sources, "weights", 1.0)
-        weights[np.isnan(counts)] = 0.0
+        y, weights = observed(counts, per_row(table, sources, "weights", 1.0))
         covariate = per_row(table, sources, "link_covariates", 0.0) if "link_covariates" in sources else None
         if covariate is not None and self.link == LogOffset(variant=1):
             rule = "the mean βc − e^η of logoffset's variant 1 needs c above 0"
             check_rows("link_covariates", covariate, (covariate == 0) & (weights > 0), rule)
-        y = np.where(weights > 0, counts, 0.0)
         return Likelihood(self.name, self.link, y, weights, log_exposure, log_scale, covariate)
 
     def _check_arguments(self, given: Mapping[str, Source]) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-RESERVED = ("size", "theta", "fixed", "chain", "draw", "coef", "row", "eta", "mu")
+RESERVED = ("size", "theta", "fixed", "chain", "draw", "coef", "row", "eta", "mu", ".", "..")
 
 
 class Names:

@@ -13,6 +13,7 @@ from scipy import sparse
 
 from pymc_nbinla.errors import PyINLAError, unknown
 from pymc_nbinla.spec import hypers
+from pymc_nbinla.spec.call import entry_name
 from pymc_nbinla.spec.encoding import Index, TermEncoding
 from pymc_nbinla.spec.fixed import LINEAR_KEYS
 from pymc_nbinla.spec.latent import KEYS, OUTER_KEYS, Latent, read_latent
@@ -37,7 +38,7 @@ def sort_entries(entries: list[Any]) -> tuple[list[Settings], list[Settings]]:
         name = ("copy" if "copy" in entry else "iid") if entry.get("model") is None else entry["model"]
         model = choose(f"{where}['model']", name, [*MODELS, "linear", "copy"])
         keys = {"linear": LINEAR_KEYS, "copy": _COPY_KEYS}.get(model) or (*KEYS, *OUTER_KEYS, *MODELS[model].keys)
-        where += f"({entry['id']!r})" if isinstance(entry.get("id"), str) else ""
+        where = entry_name(where, entry)
         (linear if model == "linear" else latent).append(Settings(where, {**entry, "model": model}, keys))
     return linear, latent
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -62,6 +63,16 @@ class Encoding:
 
 
 @dataclass(frozen=True, eq=False)
+class Call:
+    """The inputs as they were when they were parsed. `call.recall` makes them whole again."""
+
+    arguments: dict[str, Any]
+    """Those of `Model` but the data."""
+    columns: dict[str, Any]
+    """The values of each column that was read, or only its NumPy dtype if the spec holds them as floats."""
+
+
+@dataclass(frozen=True, eq=False)
 class Spec:
     """η = offset + fixed effects + Σ term.design @ x, observed through `likelihood`."""
 
@@ -78,9 +89,13 @@ class Spec:
     """The data's row labels."""
     counts: Floats
     """The response, NaN where it is missing."""
-    columns: tuple[str, ...]
-    """The columns of the data that were read."""
     encoding: Encoding
+    call: Call
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The columns of the data that were read."""
+        return tuple(self.call.columns)
 
     @cached_property
     def hypers(self) -> tuple[Hyper, ...]:

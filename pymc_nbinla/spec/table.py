@@ -89,6 +89,11 @@ class Table:
             raise wrong(f"{where or describe(source)} ({column.dtype})", found, "numbers, converting them if need be")
         return column.to_numpy(dtype=float, na_value=np.nan)
 
+    def survives_floats(self, source: Source) -> bool:
+        """Whether `numbers` lost nothing that was read. As labels, integers may need more than a float's digits."""
+        dtype = self.column(source).dtype
+        return isinstance(dtype, np.dtype) and dtype.kind in "biuf" and source not in self._factors
+
     def finite(self, source: Source) -> Floats:
         """`numbers` for a covariate."""
         values = self.numbers(source)
@@ -110,8 +115,8 @@ class Table:
             values = values.iloc[:, 0]
         if isinstance(values, pd.Series):
             return self.align(values, where)
-        if hasattr(values, "to_native") or type(values).__module__.startswith("polars"):
-            values = _from_foreign(values)
+        if is_foreign(values):
+            values = from_foreign(values)
         elif not isinstance(values, pd.Index | pd.api.extensions.ExtensionArray):
             values = _as_array(values, len(self), where)
         if len(values) != len(self):
@@ -144,7 +149,11 @@ def _as_array(values: Any, rows: int, where: str) -> Any:
     return array.ravel() if array.ndim else np.full(rows, array)
 
 
-def _from_foreign(values: Any) -> Any:
+def is_foreign(values: Any) -> bool:
+    return hasattr(values, "to_native") or type(values).__module__.startswith("polars")
+
+
+def from_foreign(values: Any) -> Any:
     """A Polars or Arrow column, with an Enum's order and a date's time zone kept."""
     import narwhals
 
