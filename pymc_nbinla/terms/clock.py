@@ -45,7 +45,13 @@ class Monthly(Clock):
     day: int
 
     def ticks(self, times: pd.Index) -> Floats:
-        return np.asarray((times.year - self.origin.year) * 12 + times.month - self.origin.month) / self.months
+        """A time between two months' days lies between their ticks, in proportion."""
+        wall, origin = times.tz_localize(None).to_numpy(), self.origin.tz_localize(None).to_datetime64()
+        day, month = np.timedelta64(1, "D"), np.timedelta64(1, "M")
+        months = np.arange(wall.min().astype("M8[M]") - month, wall.max().astype("M8[M]") + 2 * month, month)
+        days = np.minimum(months.astype("M8[D]") + (self.day - 1) * day, (months + month).astype("M8[D]") - day)
+        elapsed = (months - origin.astype("M8[M]")) / month
+        return np.interp((wall - origin) / day, (days - origin.astype("M8[D]")) / day, elapsed) / self.months
 
     def times(self, count: int) -> pd.Index:
         return pd.Index([self.origin + pd.DateOffset(months=k * self.months, day=self.day) for k in range(count)])

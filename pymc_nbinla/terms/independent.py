@@ -12,7 +12,7 @@ from pymc_nbinla.errors import PyINLAError, check_rows
 from pymc_nbinla.hyper import BelowOne
 from pymc_nbinla.maths import NUMPY, Maths, Value
 from pymc_nbinla.terms.autoregressive import RHO, log_unexplained
-from pymc_nbinla.terms.axis import MAX_NODES, categories, numbered
+from pymc_nbinla.terms.axis import MAX_NODES, categories, numbered, plain
 from pymc_nbinla.terms.kind import PRECISION, Default, Kind, Scaled, identity
 from pymc_nbinla.terms.settings import Settings, wrong
 
@@ -62,6 +62,9 @@ class IID2D(Kind):
         if n % 2:
             raise wrong(options.at("n"), n, "twice the number of pairs")
         self.axis = numbered(options)
+        sides = np.unique(self.axis.labels.get_indexer(plain(ids)) // (n // 2))
+        self.side = int(sides[0]) if len(sides) == 1 else None
+        """Which of each pair its own column holds, 0 or 1, unless it holds both."""
         blocks = ([[1, 0], [0, 0]], [[0, 0], [0, 1]], [[0, -1], [-1, 0]])
         self.define([sparse.kron(block, identity(n // 2), format="csr") for block in blocks])
 

@@ -29,7 +29,8 @@ class RW1(Scaled):
     def __init__(self, options: Settings, ids: pd.Index) -> None:
         self.axis = locations(options, ids)
         self.need_levels(options, self.order + 1)
-        if options.flag("cyclic"):
+        self.cyclic = options.flag("cyclic")
+        if self.cyclic:
             self._cycle(options.flag("scale.model"))
         else:
             s = self.axis.locations - self.axis.locations[0]
@@ -54,17 +55,29 @@ class RW1(Scaled):
         self.log_constant = float(np.log(scale * eigenvalues).sum())
 
     def _line(self, s: Floats, scaled: bool) -> None:
-        n, h = len(s), np.diff(s)
-        root, spread, log_volume = _differences(n), h, np.log(n)
+        n, (root, spread) = len(s), self._increments(s)
+        log_volume = np.log(n)
         if self.order == 2:
-            root, spread = _differences(n - 1) @ sparse.diags_array(1 / h) @ root, (h[:-1] + h[1:]) / 2
-            log_volume += np.log(n * s.var()) - 2 * np.log(h).sum()
+            log_volume += np.log(n * s.var()) - 2 * np.log(np.diff(s)).sum()
         null = np.array([np.ones(n), (s - s.mean()) / s[-1]])[: self.order]
-        precision = (_walk_scale(s, spread, null) if scaled else 1.0) / spread
+        self.scale = _walk_scale(s, spread, null) if scaled else 1.0
+        precision = self.scale / spread
         matrix = root.T @ sparse.diags_array(precision) @ root
         # Pins at both ends leave a better conditioned matrix than two side by side.
         self.define([(matrix + matrix.T) / 2], null, np.array([0, n - 1])[: self.order])
         self.log_constant = float(np.log(precision).sum() + log_volume)
+
+    def innovations(self, s: Floats) -> sparse.csr_array:
+        """D with R = DᵀD for the same walk, at its fitted scale, on any increasing locations."""
+        root, spread = self._increments(s)
+        return sparse.csr_array(sparse.diags_array(np.sqrt(self.scale / spread)) @ root)
+
+    def _increments(self, s: Floats) -> tuple[sparse.csr_array, Floats]:
+        """The independent changes of level or of slope, and their variances."""
+        h, root = np.diff(s), _differences(len(s))
+        if self.order == 1:
+            return root, h
+        return _differences(len(h)) @ sparse.diags_array(1 / h) @ root, (h[:-1] + h[1:]) / 2
 
 
 class RW2(RW1):
