@@ -54,7 +54,7 @@ def freeze(value: Any, where: str, depth: int = 0) -> Any:
         return tuple(items) if isinstance(value, tuple) else items
     if isinstance(value, _COPIED) or sparse.issparse(value):
         return value.copy()
-    if is_foreign(value) and not hasattr(value, "columns"):
+    if is_foreign(value):
         return from_foreign(value).copy()
     return np.array(value) if hasattr(value, "__array__") and not np.isscalar(value) else value
 

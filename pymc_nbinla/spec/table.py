@@ -150,7 +150,8 @@ def _as_array(values: Any, rows: int, where: str) -> Any:
 
 
 def is_foreign(values: Any) -> bool:
-    return hasattr(values, "to_native") or type(values).__module__.startswith("polars")
+    """Whether this is a Polars or narwhals Series."""
+    return type(values).__module__.startswith(("polars.series", "narwhals")) and not hasattr(values, "columns")
 
 
 def from_foreign(values: Any) -> Any:
