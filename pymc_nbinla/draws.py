@@ -29,6 +29,12 @@ class Draws:
         sizes = [len(self.spec.fixed.labels), *(term.field.size for term in self.spec.terms)]
         return np.split(self.x, np.cumsum(sizes)[:-1], axis=1)
 
+    def listed(self) -> Floats:
+        """The coefficients, then the rows of each table in `summary_random`."""
+        coefficients, *fields = self.fields()
+        pairs = zip(self.spec.terms, fields, strict=True)
+        return np.hstack([coefficients, *(x @ listing.matrix.T for term, x in pairs for listing in term.listings)])
+
     @property
     def family(self) -> list[Floats]:
         """The family's hyperparameters, as columns that broadcast against draws × rows."""

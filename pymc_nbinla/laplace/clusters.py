@@ -7,7 +7,8 @@ from pymc_nbinla.laplace.design import CERTAIN, Covariance, Design, Spread
 from pymc_nbinla.laplace.latent import Latent
 from pymc_nbinla.maths import Floats, Ints
 
-TIED = 0.5  # the squared correlation with a node above which a row joins that node's cluster
+TIED = 0.5  # the squared correlation with a node above which that node is the row's own
+ALIGNED = 0.6  # the squared correlation with its cluster's direction that keeps a row in it
 WIDEST = 40  # sparse columns in a direction; they all meet in the Hessian
 LOOSE = 1.0  # a node's variance above which it outweighs whatever else its rows load on
 
@@ -19,12 +20,12 @@ class Clusters:
     unless its node is so loose that the columns which all its rows share are direction enough.
     """
 
-    def __init__(self, latent: Latent, covariance: Covariance, spread: Spread, curvature: Floats) -> None:
+    def __init__(self, latent: Latent, loose: Floats, spread: Spread, curvature: Floats, tied: Floats) -> None:
         design, observed = latent.design, latent.spec.likelihood.observed
         used = (design.sparse != 0).astype(float)
-        tied = observed & (spread.correlation**2 > TIED)
+        tied = tied & observed
         span = np.diff((_gather(spread.node, tied * 1.0, latent.size) @ used).indptr)
-        tied &= ((span <= WIDEST) | (covariance.variance > LOOSE))[spread.node]
+        tied &= ((span <= WIDEST) | loose)[spread.node]
         fingerprint = design.times(np.random.default_rng(0).normal(size=latent.size))
         twin = np.unique(fingerprint, return_inverse=True)[1]
         key = np.where(observed, np.where(tied, spread.node, latent.size + twin), -1)
@@ -78,6 +79,28 @@ class Clusters:
         shared = np.einsum("ai,ai->i", with_dense[:, n + self.of_row], rows.dense[:, :n])
         shared += np.bincount(self._owner[: len(self._slot)], with_sparse[self._slot] * self._slot_weight, n)
         return np.maximum(variance, CERTAIN), shared
+
+
+def form_clusters(latent: Latent, coefficients: Floats, curvature: Floats) -> Clusters:
+    """Tie rows to their nodes on trial, then release those that do not follow their cluster's direction."""
+    covariance = latent.covariance(latent.factor(coefficients, latent.rows, curvature))
+    without_dense = covariance.variance.copy()
+    without_dense[latent.design.dense_nodes] = 0
+    best, sparse_best = (
+        latent.rows.spread(covariance._replace(variance=v), np.empty((0, 0)))
+        for v in (covariance.variance, without_dense)
+    )
+    # A group's rows move together even where the intercept or a slope blurs their tie to its node.
+    clear = best.correlation**2 > TIED
+    node, correlation = (np.where(clear, *pair) for pair in zip(best[2:], sparse_best[2:], strict=True))
+    spread, loose = best._replace(node=node, correlation=correlation), covariance.variance > LOOSE
+    tied = correlation**2 > 0.01
+    trial = Clusters(latent, loose, spread, curvature, tied)
+    factor = trial.latent.factor(coefficients, trial.latent.rows, curvature)
+    variance, shared = trial.moments(trial.latent.covariance(factor))
+    aligned = shared**2 > ALIGNED * best.variance * variance[len(tied) + trial.of_row]
+    stays = aligned | ~tied | ~latent.spec.likelihood.observed
+    return trial if stays.all() else Clusters(latent, loose, spread, curvature, tied & aligned)
 
 
 def _gather(targets: Ints, weights: Floats, count: int) -> sparse.csr_array:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -24,8 +25,13 @@ class Moments(NamedTuple):
     @classmethod
     def compact(cls, mean: Floats, *shape: Floats) -> "Moments":
         """Single precision is plenty for all but the mean; shapes that are not given are those of a normal."""
-        zero = np.broadcast_to(np.float32(0), mean.shape)
-        return cls(mean, *(part.astype(np.float32) for part in shape), *[zero] * (3 - len(shape)))
+        return cls(mean, *(part.astype(np.float32) for part in shape), *[zeros(len(mean))] * (3 - len(shape)))
+
+
+@lru_cache(maxsize=16)
+def zeros(count: int) -> Floats:
+    """Read-only, and taking no memory."""
+    return np.broadcast_to(np.float32(0), count)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,18 +78,22 @@ class Solver(ABC):
         spec, latent, count = self.spec, self.latent, len(self.spec.family_hypers)
 
         def of_family(at: Floats) -> float:
-            return expected(at[:count]) + self.likelihood.constant(at[:count]) + spec.log_prior(at)
+            return expected(at[:count]) + self.likelihood.constant(at[:count])
 
         def of_terms(at: Floats) -> float:
-            return latent.log_normaliser(at) - 0.5 * squares @ latent.coefficients(at) + spec.log_prior(at)
+            return latent.log_normaliser(at) - 0.5 * squares @ latent.coefficients(at)
 
         slopes = []
         for i in spec.free:
             prior, part = spec.hypers[i].prior, of_family if i < count else of_terms
             low, high = theta.copy(), theta.copy()
-            bounds = prior.support if prior else (-np.inf, np.inf)
-            low[i], high[i] = np.clip(theta[i] + np.array([-STEP, STEP]), *bounds)
-            slopes.append((part(high) - part(low)) / (high[i] - low[i]))
+            lower, upper = prior.support if prior else (-np.inf, np.inf)
+            low[i], high[i] = max(theta[i] - STEP, lower), min(theta[i] + STEP, upper)
+            if prior and prior.count == 1:
+                rise = prior.log_density(high[i]) - prior.log_density(low[i])
+            else:
+                rise = spec.log_prior(high) - spec.log_prior(low)
+            slopes.append((rise + part(high) - part(low)) / (high[i] - low[i]))
         return np.array(slopes)
 
     def _listed(self, mean: Floats, covariance: Covariance, node_shape: Floats) -> Moments:
@@ -93,11 +103,11 @@ class Solver(ABC):
             spread = rows.spread(covariance, np.empty((0, 0)))
             shape = [spread.inherited(own, 3 + k) for k, own in enumerate(node_shape)]
             table = np.hstack([table, np.vstack([rows.design.times(mean), spread.variance, *shape])])
-        weight = latent.weight
-        centre, *rest = (
-            row[latent.lookup] * unit for row, unit in zip(table, (weight, weight**2, np.sign(weight), 1), strict=False)
+        centre, variance, *shape = table[:, latent.lookup]
+        weight, skew = latent.weight, [own * np.sign(latent.weight) for own in shape[:1]]
+        return Moments.compact(
+            centre * weight + latent.listed_mean, variance * weight**2 + self.spec.listed_noise, *skew, *shape[1:]
         )
-        return Moments.compact(centre + latent.listed_mean, *rest)
 
 
 def row_shape(spread: Spread, own: list[Floats]) -> list[Floats]:

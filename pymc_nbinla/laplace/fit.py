@@ -43,10 +43,11 @@ def fit(spec: Spec, like: Latent | None = None) -> Fit:
     with blas().limit(limits=1):
         newton = Newton(like.serving(spec) if like else Latent(spec), corrected=spec.options.strategy == "auto")
         surface = Surface(newton)
+        smooth = SMOOTH / 4 if newton.latent.small else SMOOTH
         mode, hessian = find_mode(surface, first_point(surface))
-        if not newton.corrected or mode.roughness < SMOOTH:
+        if not newton.corrected or mode.roughness < smooth:
             result = _integrate(surface, mode, hessian)
-            if not newton.corrected or result.roughness < SMOOTH:
+            if not newton.corrected or result.roughness < smooth:
                 return result
         surface = Surface(Propagation(newton, mode.theta, mode.state))
         with np.errstate(all="ignore"):

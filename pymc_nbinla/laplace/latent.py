@@ -50,6 +50,11 @@ class Latent:
         self._derived = [Design.split(derived, self.design.dense_nodes)] if derived.shape[0] else []
         self._analyse()
 
+    @property
+    def small(self) -> bool:
+        """Whether work is so cheap that it is worth doing where the error would be tolerable without it."""
+        return len(self.design) + self.size <= 3000
+
     def with_room(self, design: Design) -> "Latent":
         """The same field, with a pattern that can also hold the products of `design`."""
         twin = copy(self)

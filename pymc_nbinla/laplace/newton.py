@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pymc_nbinla.errors import FitError
-from pymc_nbinla.laplace.conditional import Conditional, Moments, Solver, row_shape
+from pymc_nbinla.laplace.conditional import Conditional, Moments, Solver, row_shape, zeros
 from pymc_nbinla.laplace.latent import Latent
 from pymc_nbinla.maths import Floats
 from pymc_nbinla.sparse import Factor, SingularError
@@ -82,7 +82,7 @@ class Newton(Solver):
             listed=self._listed(mean, covariance, spread.node_shape[:on]),
             predictor=Moments.compact(at.eta + (moved if on else design.times(step)), variance, *[skew][:on]),
             curvature=at.curvature.astype(np.float32),
-            site_shape=Moments.compact(np.broadcast_to(0.0, own.shape), variance, *[own][:on]),
+            site_shape=Moments.compact(zeros(len(own)), variance, *[own][:on]),
             alignment=None,
             roughness=float(roughness),
         )

@@ -6,8 +6,8 @@ import numpy as np
 
 from pymc_nbinla.errors import FitError
 from pymc_nbinla.laplace import tilted
-from pymc_nbinla.laplace.clusters import Clusters
-from pymc_nbinla.laplace.conditional import Conditional, Moments, Solver, row_shape
+from pymc_nbinla.laplace.clusters import form_clusters
+from pymc_nbinla.laplace.conditional import Conditional, Moments, Solver, row_shape, zeros
 from pymc_nbinla.laplace.design import Covariance
 from pymc_nbinla.laplace.newton import Newton
 from pymc_nbinla.maths import Floats, Ints
@@ -41,10 +41,8 @@ class Propagation(Solver):
     """
 
     def __init__(self, newton: Newton, theta: Floats, mode: Floats | None) -> None:
-        at, factor, _, _ = newton.climb(theta, mode)
-        covariance = newton.latent.covariance(factor)
-        spread = newton.sites.spread(covariance, np.empty((0, 0)))
-        self.clusters = Clusters(newton.latent, covariance, spread, at.curvature)
+        curvature = newton.climb(theta, mode)[0].curvature
+        self.clusters = form_clusters(newton.latent, np.array(newton.latent.coefficients(theta)), curvature)
         super().__init__(self.clusters.latent)
         self.newton, self.sites = newton, self.clusters.sites
 
@@ -91,7 +89,7 @@ class Propagation(Solver):
             listed=self._listed(last.mean, last.covariance, spread.node_shape),
             predictor=Moments.compact(eta, spread.variance[:n], skew[:n], kurtosis[:n]),
             curvature=last.sites[1],
-            site_shape=Moments.compact(np.broadcast_to(0.0, sd.shape), spread.variance, *shape),
+            site_shape=Moments.compact(zeros(len(sd)), spread.variance, *shape),
             alignment=correlation.astype(np.float32),
             roughness=last.mismatch,
         )

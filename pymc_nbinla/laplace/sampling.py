@@ -6,9 +6,10 @@ from scipy import special
 from pymc_nbinla.draws import BLOCK, Draws
 from pymc_nbinla.laplace.conditional import Conditional, Solver
 from pymc_nbinla.laplace.fit import Fit, blas
+from pymc_nbinla.laplace.hypers.integrate import systematic
 from pymc_nbinla.laplace.shapes import reshape, shapes
 from pymc_nbinla.laplace.skewness import Skewed
-from pymc_nbinla.maths import Floats, Ints
+from pymc_nbinla.maths import Floats
 
 VISIBLE = 0.1  # a skewness that moves a quantile by 0.05 sd
 
@@ -16,7 +17,7 @@ VISIBLE = 0.1  # a skewness that moves a quantile by 0.05 sd
 def sample(fit: Fit, count: int, chains: int, rng: np.random.Generator) -> Draws:
     """Pick points of θ by their weights, draw x at each, and spread θ over its margins in the order of those points."""
     solver, integral, total = fit.solver, fit.integral, count * chains
-    picked = rng.permutation(_systematic(integral.weights, total, rng.uniform()))
+    picked = rng.permutation(systematic(integral.weights, total, rng.uniform()))
     x = np.empty((total, solver.latent.size))
     with blas().limit(limits=1):
         for k in np.unique(picked):
@@ -30,11 +31,6 @@ def sample(fit: Fit, count: int, chains: int, rng: np.random.Generator) -> Draws
     x = solver.latent.report(x)
     x += solver.latent.mean
     return Draws(solver.spec, theta, x, chains)
-
-
-def _systematic(weights: Floats, count: int, shift: float) -> Ints:
-    """Indices whose frequencies follow `weights` as closely as `count` allows."""
-    return np.minimum(np.searchsorted(np.cumsum(weights), (np.arange(count) + shift) / count), len(weights) - 1)
 
 
 def _conditional(solver: Solver, point: Conditional, count: int, rng: np.random.Generator) -> Floats:

@@ -110,9 +110,11 @@ class NutsResult(Result):
 
     @cached_property
     def listed(self) -> Sampled:
-        coefficients, *fields = self.draws.fields()
-        pairs = zip(self.spec.terms, fields, strict=True)
-        return _sampled(np.hstack([coefficients, *(x @ each.matrix.T for term, x in pairs for each in term.listings)]))
+        values, noisy = self.draws.listed(), np.flatnonzero(self.spec.listed_noise)
+        values[:, noisy] += self._generator(4).normal(
+            0, np.sqrt(self.spec.listed_noise[noisy]), (len(values), len(noisy))
+        )
+        return _sampled(values)
 
     @cached_property
     def hyperparameters(self) -> Sampled:

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from pymc_nbinla.arguments import Seed, generator, whole
-from pymc_nbinla.draws import Draws
 from pymc_nbinla.errors import unknown
 from pymc_nbinla.maths import Floats, Ints
 from pymc_nbinla.results.result import Result
@@ -57,7 +56,8 @@ def posterior_sample(
     labels = pd.Index([f"{name}:{i + 1}" for name, _, kept in parts for i in kept])
     at = np.concatenate([start + kept for _, start, kept in parts])
     rows = len(result.spec.rows)
-    latent = np.hstack([draws.predictor(at[at < rows]), _listed(draws)[:, at[at >= rows] - rows]])
+    listed = np.roll(draws.listed(), -len(result.spec.fixed.labels), axis=1)
+    latent = np.hstack([draws.predictor(at[at < rows]), listed[:, at[at >= rows] - rows]])
     hyperpar = _hyperpar(result.spec, draws.theta, intern)
     return [
         {"hyperpar": pd.Series(theta, hyperpar.columns), "latent": pd.Series(x, labels, copy=False)}
@@ -89,12 +89,6 @@ def _hyperpar(spec: Spec, theta: Floats, intern: bool) -> pd.DataFrame:
         {h.internal_label: own for h, own in free} if intern else {h.label: h.scale.to_user(own) for h, own in free}
     )
     return pd.DataFrame(columns, pd.RangeIndex(len(theta)), dtype=float)
-
-
-def _listed(draws: Draws) -> Floats:
-    coefficients, *fields = draws.fields()
-    pairs = zip(draws.spec.terms, fields, strict=True)
-    return np.hstack([*(x @ listing.matrix.T for term, x in pairs for listing in term.listings), coefficients])
 
 
 def _parts(spec: Spec) -> list[tuple[str, int, Ints]]:

@@ -57,7 +57,7 @@ class Mixing(NamedTuple):
 def judge_laplace(fit: Fit, notes: tuple[str, ...]) -> Verdict:
     causes = {
         "The latent field is too far from normal: many of its nodes rest on few or zero counts.": fit.roughness,
-        "The hyperparameters' posterior is too irregular to integrate well.": 2 * fit.integral.error,
+        "The hyperparameters' posterior is too irregular to integrate well.": 3 * fit.integral.error,
     }
     error = float(np.hypot(*causes.values()))
     worst = max(causes, key=causes.__getitem__)

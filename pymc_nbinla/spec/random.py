@@ -76,7 +76,7 @@ def _use(
 ) -> tuple[TermEncoding, list[Variable], Listing]:
     """How an entry, the field's own or a copy, enters η and the results."""
     label, scale = options.text("id"), 1.0
-    options.number("precision", 0.0, least=0)  # R-INLA's stiffness for copy and z, which are exact here
+    stiffness = options.number("precision", 1e8, least=1e6)  # any less, and η could not leave its noise out
     outer = {"replicate": latent.replicate, "group": latent.group}
     if options.get("model") == "copy":
         (entry,) = hypers.entries(options, [_BETA])
@@ -100,7 +100,8 @@ def _use(
     ]
     ids = views[0].labels.append([view.labels for view in views[1:]])
     stacked = scale * repeated(sparse.vstack([view.matrix for view in views], format="csr"))
-    listing = Listing(label, ids[np.tile(np.arange(len(ids)), blocks)], stacked)
+    noise = np.concatenate([np.full(len(view.labels), view.tied / stiffness) for view in views])
+    listing = Listing(label, ids[np.tile(np.arange(len(ids)), blocks)], stacked, np.tile(noise, blocks))
     level = Index(table.adopt(label, options.at("id")), latent.level.axis)
     weights = table.adopt(options.get("weights"), options.at("weights")) if "weights" in options else None
     effect = repeated(views[0].matrix)

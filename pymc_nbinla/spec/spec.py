@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -106,9 +106,15 @@ class Spec:
     def free(self) -> Ints:
         return np.flatnonzero([not hyper.fixed for hyper in self.hypers])
 
+    @cached_property
+    def listed_noise(self) -> Floats:
+        """`Listing.noise` for the coefficients, then for every listing."""
+        own = (listing.noise for term in self.terms for listing in term.listings)
+        return np.concatenate([np.zeros(len(self.fixed.labels)), *own])
+
     def split(self, theta: Sequence[Value] | Floats) -> list[Value]:
         """The family's part of θ, then each term's."""
-        ends = np.cumsum([0, len(self.family_hypers), *(len(term.hypers) for term in self.terms)])
+        ends = accumulate([0, len(self.family_hypers), *(len(term.hypers) for term in self.terms)])
         return [theta[start:end] for start, end in pairwise(ends)]
 
     def log_prior(self, theta: Sequence[Value] | Floats, xp: Maths = NUMPY) -> Value:

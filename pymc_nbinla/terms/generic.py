@@ -87,6 +87,6 @@ class Z(Generic0):
 
     def views(self) -> list[View]:
         return [
-            View("", "level", self.axis.labels, self.basis),
+            View("", "level", self.axis.labels, self.basis, tied=True),
             View("coef", "column", pd.Index(np.arange(1, self.size + 1)), identity(self.size)),
         ]

@@ -47,6 +47,8 @@ class View:
     dim: str
     labels: pd.Index
     matrix: sparse.csr_array
+    tied: bool = False
+    """Whether INLA defines it as normal around `matrix @ x`, with the term's very large `precision`."""
 
 
 def identity(size: int) -> sparse.csr_array:

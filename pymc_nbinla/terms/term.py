@@ -60,6 +60,8 @@ class Listing:
     label: str
     ids: pd.Index
     matrix: sparse.csr_array
+    noise: Floats
+    """The variance that each row has besides."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,6 @@
 """A joint law for the hyperparameters: a correlated normal in the scores of their margins."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 
 import numpy as np
@@ -15,21 +15,30 @@ class Copula:
     margins: list[Margin]
     covariance: Floats
     """Of the scores."""
+    centres: Floats = field(default_factory=lambda: np.zeros((1, 1)))
+    """With several rows, the law is an even mixture of normals around them."""
 
     def scores(self, theta: Floats) -> Floats:
         return np.column_stack([margin.score(column) for margin, column in zip(self.margins, theta.T, strict=True)])
 
     def points(self, count: int, batch: int) -> Floats:
+        """`count` is even, and a multiple of the number of centres."""
         scores = normal_points(count, len(self.margins), batch) @ np.linalg.cholesky(self.covariance).T
+        scores += np.tile(self.centres, (count // len(self.centres), 1))
         return np.column_stack([margin.at(column) for margin, column in zip(self.margins, scores.T, strict=True)])
 
     def log_density(self, theta: Floats) -> Floats:
-        white = np.linalg.solve(np.linalg.cholesky(self.covariance), self.scores(theta).T)
+        white = (self.scores(theta) - self.centres[:, None]) @ np.linalg.inv(np.linalg.cholesky(self.covariance)).T
+        mixed = np.logaddexp.reduce(-0.5 * (white**2).sum(-1)) - np.log(len(self.centres))
         slopes = sum(margin.log_slope(column) for margin, column in zip(self.margins, theta.T, strict=True))
-        return slopes - 0.5 * ((white**2).sum(0) + np.linalg.slogdet(2 * np.pi * self.covariance)[1])
+        return slopes + mixed - 0.5 * np.linalg.slogdet(2 * np.pi * self.covariance)[1]
 
     def widened(self, factor: float) -> "Copula":
         return Copula(self.margins, self.covariance * factor**2)
+
+    def around(self, theta: Floats) -> "Copula":
+        """Small patches at those points, for the arms and corners that a single normal misses."""
+        return Copula(self.margins, self.covariance * min(0.1 * len(self.margins), 0.8), self.scores(theta))
 
     def fitted(self, theta: Floats, weights: Floats, log_proposal: Floats) -> "Copula":
         """Move towards weighted points, by comparing their weights with those this law would give them.

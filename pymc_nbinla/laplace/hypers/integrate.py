@@ -11,11 +11,11 @@ from pymc_nbinla.laplace.hypers.copula import Copula, unit_diagonal
 from pymc_nbinla.laplace.hypers.margin import Margin
 from pymc_nbinla.laplace.hypers.profile import profiles
 from pymc_nbinla.laplace.hypers.surface import Surface
-from pymc_nbinla.maths import Floats
+from pymc_nbinla.maths import Floats, Ints
 
 TOLERANCE = 0.025  # posterior sds
-WIDENING = 1.25
-POINTS_EACH = 192  # at most, for each hyperparameter
+WIDENING = 1.4
+POINTS_EACH = 256  # at most, for each hyperparameter
 STORED = 8e6  # at most, rows and nodes times points
 
 
@@ -51,10 +51,13 @@ def integrate(mode: Conditional, hessian: Floats, surface: Surface) -> Integral:
     latent, dimension = surface.solver.latent, len(hessian)
     law = Copula(profiles(surface, mode, hessian), unit_diagonal(np.linalg.inv(hessian)))
     batches = [(law, 4 * dimension)]
-    most = min(POINTS_EACH * dimension, max(STORED / (len(latent.design) + latent.size), 16 * dimension))
+    size, tolerance = len(latent.design) + latent.size, TOLERANCE
+    most = min(POINTS_EACH * min(dimension, 4), max(STORED / size, 16 * dimension))
     theta, points = np.empty((0, dimension)), list[Conditional | None]()
+    done = 0
     while True:
-        new = batches[-1][0].points(batches[-1][1], len(batches))
+        new = np.vstack([each.points(count, k + 1) for k, (each, count) in enumerate(batches) if k >= done])
+        done = len(batches)
         nearest = _nearest(law, new, theta, points, mode)
         points += surface.each(lambda job: surface.at(*job, gradient=False), zip(new, nearest, strict=True))
         theta = np.vstack([theta, new])
@@ -67,20 +70,37 @@ def integrate(mode: Conditional, hessian: Floats, surface: Surface) -> Integral:
         weights = special.softmax(log_weights)
         log_own = law.log_density(theta) - log_proposal
         misfit = np.linalg.norm(weights - special.softmax(log_own))
-        for _ in range(1 if len(batches) == 1 else 3):
+        for _ in range(1 if done == 1 else 4):
             law = law.fitted(theta, weights, log_proposal)
 
         kept = [point for point, weight in zip(points, weights, strict=True) if point and weight > 0]
         error = np.hypot(misfit, _unevenness(kept, weights[weights > 0]) * np.linalg.norm(weights))
-        if error < TOLERANCE or len(theta) >= most:
+        if error < tolerance or len(theta) >= most:
             log_evidence = np.logaddexp.reduce(log_weights) - np.logaddexp.reduce(log_own)
             return Integral(
                 kept, weights[weights > 0], law.scores(theta[weights > 0]), law, float(log_evidence), float(error)
             )
-        count = min(len(theta) * (1 if error < 2 * TOLERANCE else 2), max(most - len(theta), 4 * dimension))
-        batches.append(
-            (law.widened(1 + (WIDENING - 1) * min(1, misfit * np.sqrt(len(theta)) * 2)), 2 * int(count // 2))
+        tolerance = TOLERANCE / 2.5 if latent.small else TOLERANCE
+        count = 2 * int(
+            min(len(theta) * (1 if error < 2 * tolerance else 2), max(most - len(theta), 4 * dimension)) // 2
         )
+        # Where weights stand out, the law is too thin: send some of the next points there.
+        excess = np.maximum(weights - np.median(weights[weights > 0]), 0) ** 2
+        patches = min(count // 24, 16) * (dimension > 1 and misfit * np.sqrt(len(theta)) > 0.25 and excess.any())
+        if patches:
+            batches.append(
+                (
+                    law.around(theta[systematic(excess / excess.sum(), patches, 0.5)]),
+                    count // 6 // patches * 2 * patches,
+                )
+            )
+            count -= batches[-1][1]
+        batches.append((law.widened(1 + (WIDENING - 1) * min(1, 2 * error * np.sqrt(len(theta)))), count))
+
+
+def systematic(weights: Floats, count: int, shift: float) -> Ints:
+    """Indices whose frequencies follow `weights` as closely as `count` allows."""
+    return np.minimum(np.searchsorted(np.cumsum(weights), (np.arange(count) + shift) / count), len(weights) - 1)
 
 
 def widely(integral: Integral, surface: Surface) -> tuple[list[Conditional], Floats]:

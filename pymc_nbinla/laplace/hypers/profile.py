@@ -44,7 +44,7 @@ class _Walk:
         if prior is None or prior.count > 1:
             return np.zeros_like(theta)
         with np.errstate(all="ignore"):
-            return np.nan_to_num(prior.log_density(theta) + np.zeros_like(theta), nan=-1e300, neginf=-1e300)
+            return np.fmax(prior.log_density(theta), np.full(len(theta), -1e300))
 
     def outwards(self, sign: int) -> list[Knot]:
         surface, j, near = self.surface, self.j, self.mode
@@ -133,7 +133,7 @@ class _Walk:
 def _bends(x: Floats, y: Floats) -> Floats:
     """Second divided differences at each knot; an end takes its neighbour's."""
     inner = np.diff(np.diff(y) / np.diff(x)) / (x[2:] - x[:-2])
-    return np.pad(inner, 1, mode="edge") if len(inner) else np.zeros(2)
+    return np.concatenate([inner[:1], inner, inner[-1:]]) if len(inner) else np.zeros(2)
 
 
 def _doubt(x: Floats, y: Floats) -> Floats:
