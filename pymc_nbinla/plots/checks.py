@@ -1,5 +1,6 @@
 """Predictive checks of the counts, drawn by arviz-plots."""
 
+from dataclasses import replace
 from typing import Any
 
 import arviz_plots
@@ -15,9 +16,11 @@ from pymc_nbinla.plots.canvas import BLUE, INK, canvas
 from pymc_nbinla.prediction.fitted import SAMPLE, Fit, Fitted
 from pymc_nbinla.prediction.summaries import tails
 from pymc_nbinla.results import criteria
+from pymc_nbinla.results.engines import LaplaceResult
 
 BINS = 40
 MOST_ROWS = 200_000
+MOST_REWEIGHTED = 5_000
 VALUES = 2_000_000  # rows × draws that a rootogram replicates, unless that leaves under 50 draws
 
 
@@ -70,7 +73,7 @@ def plot_pit(fit: Fit, *, random_seed: Seed = None, ax: Axes | None = None) -> F
     """The distribution function of the randomised leave-one-out PIT, less the uniform's, with ArviZ's test.
 
     A calibrated model stays near zero. A rise and then a dip says that its predictions are too narrow, and the
-    reverse that they are too wide.
+    reverse that they are too wide. Except for a Laplace result, it uses a random 5,000 rows if there are more.
 
     Parameters
     ----------
@@ -79,16 +82,30 @@ def plot_pit(fit: Fit, *, random_seed: Seed = None, ax: Axes | None = None) -> F
     ax : Axes, optional
     """
     fitted, rng = Fitted.of(fit), generator(random_seed)
-    rows = fitted.result.pointwise if fitted.result else criteria.from_draws(fitted.draws())
-    observed = fitted.spec.likelihood.observed
-    values = xr.Dataset({"pit": ("row", criteria.cpo(rows, rng)["pit.randomised"][observed])})
+    rows, total = _left_out(fitted, rng), fitted.spec.likelihood.observed.sum()
+    used = ~np.isnan(rows.failure)
+    values = xr.Dataset({"pit": ("row", criteria.cpo(rows, rng)["pit.randomised"][used])})
     figure, ax = canvas(ax)
     visuals = {"ecdf_lines": {"color": BLUE}}
     _draw(arviz_plots.plot_ecdf_pit, {"pit": values}, values, ax, visuals, group="pit", sample_dims=["row"])
     ax.set(xlabel="randomised leave-one-out PIT", ylabel="ECDF − uniform", ylim=1.15 * np.array(ax.get_ylim()))
-    if failed := int(rows.failure[observed].sum()):
-        ax.set_title(f"leaving out is unreliable for {failed:,} of {observed.sum():,} rows", loc="right", size="small")
+    notes = [f"a sample of {used.sum():,} of {total:,} rows"] if used.sum() < total else []
+    if failed := int(rows.failure[used].sum()):
+        notes.append(f"leaving out is unreliable for {failed:,} of {used.sum():,} rows")
+    ax.set_title("; ".join(notes), loc="right", size="small")
     return figure
+
+
+def _left_out(fitted: Fitted, rng: np.random.Generator) -> criteria.Pointwise:
+    """Reweighting draws is slow, so many rows are sampled. Fewer draws would instead make each PIT wrong."""
+    if isinstance(fitted.result, LaplaceResult):
+        return fitted.result.pointwise
+    draws, likelihood = fitted.draws(), fitted.spec.likelihood
+    weights = likelihood.weights.copy()
+    weights[rng.permutation(np.flatnonzero(weights))[MOST_REWEIGHTED:]] = 0.0
+    return criteria.from_draws(
+        replace(draws, spec=replace(draws.spec, likelihood=replace(likelihood, weights=weights)))
+    )
 
 
 def _weighted_rows(weights: Floats, rng: np.random.Generator) -> Ints:

@@ -58,7 +58,7 @@ def _panel(ax: Axes, spec: Spec, i: int, theta: Floats, density: Floats) -> None
     # Near a bound either density may be unbounded, so the height is that of the bulk of the posterior.
     top = posterior[density > 0.1 * density.max()].max()
     label = hyper.label.split(" for the nbinomial")[0].replace("Precision", "Standard deviation")
-    ax.set(xlabel=textwrap.fill(label, 30), yticks=[], ylim=(0, 1.08 * np.clip(prior.max(), top, 1.6 * top)))
+    ax.set(xlabel=textwrap.fill(label, 34), yticks=[], ylim=(0, 1.08 * np.clip(prior.max(), top, 1.6 * top)))
     ax.spines[["top", "right", "left"]].set_visible(False)
     if positive:
         ax.set(xscale="log", xlim=(at.min(), at.max()))

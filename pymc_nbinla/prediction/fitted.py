@@ -42,7 +42,7 @@ def sampled(idata: xr.DataTree, group: str) -> xr.Dataset:
 def stacked(variable: xr.DataArray) -> np.ndarray:
     """Its values with all the draws along the first axis."""
     values = variable.transpose(*SAMPLE, ...).to_numpy()
-    return values.reshape(-1, *values.shape[2:])
+    return values.reshape(len(values) * values.shape[1], *values.shape[2:])
 
 
 @dataclass(frozen=True, eq=False)

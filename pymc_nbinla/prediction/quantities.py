@@ -28,6 +28,8 @@ class Quantities:
         if self.fitted:
             own = {str(name): array for name, array in self.fitted.posterior.items()}
             spelled = {use.label: own[use.name] for uses in self.fitted.spec.encoding.terms for use in uses}
+            if (response := self.fitted.spec.response) in self.variables:
+                spelled[self.fitted.spec.call.arguments["model"]["response"]] = self.variables[response]
             self.variables = spelled | self.variables | own
 
     def find(self, name: str, coefficient_first: bool = False) -> xr.DataArray:

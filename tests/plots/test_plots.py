@@ -13,6 +13,7 @@ from scipy import stats
 from shapely import box
 
 import pymc_nbinla as nb
+from pymc_nbinla.plots import checks
 from tests.prediction.made import held, model_of
 
 mpl.use("agg")
@@ -161,6 +162,26 @@ def test_the_pit_tells_a_calibrated_fit_from_one_too_narrow():
 
     poisson = {"family": {"hyper": {"size": {"initial": 10, "fixed": True}}}}
     assert gap(y) < 0.03 < 0.2 < gap(10 * y, control=poisson)
+
+
+def test_the_pit_from_draws_says_when_it_samples_rows(model, result, monkeypatch):
+    monkeypatch.setattr(checks, "MOST_REWEIGHTED", 20)
+    assert nb.plot_pit((model, result.idata)).axes[0].get_title("right").startswith("a sample of 20 of 75 rows")
+    assert "sample" not in nb.plot_pit(result).axes[0].get_title("right")
+
+
+def test_any_column_name_and_zone_goes_from_fit_to_picture():
+    days = pd.date_range("2024-03-28", periods=8, tz="Europe/Oslo")
+    frame = pd.DataFrame({"cases/100k": [3, 5, 4, 9, 7, 8, 2, 6], "draw": days, "size": [True, False] * 4})
+    frame = frame.set_index([list("aabbccdd"), np.arange(8)])
+    terms = [{"id": "draw", "model": "rw1"}, {"id": "size"}]
+    model, new = nb.Model({"response": "cases/100k", "random": terms}, data=frame[:6]), frame[6:]
+    fit = model, model.laplace(50, random_seed=1)
+    prediction = model.predict(fit[1], new)
+    assert_array_equal(artists(nb.plot_forecast(fit, prediction, new, "draw"))["held out"].get_ydata(), [2, 6])
+    assert_array_equal(nb.plot_effect(fit, "draw").axes[0].lines[0].get_xdata(), days[:6].tz_localize(None))
+    assert {label.get_text() for label in nb.plot_effect(fit, "size").axes[0].get_yticklabels()} == {"True", "False"}
+    assert len(nb.exceedance((model, prediction), "cases/100k", 4)) == 2
 
 
 def test_a_map_matches_areas_by_label(result):

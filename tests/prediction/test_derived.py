@@ -21,6 +21,7 @@ def test_rate_ratios_are_exponentiated_quantiles(model, result):
     for same in (nb.rate_ratio(result.idata), nb.rate_ratio((model, result.idata), ["x", "kind_v"])):
         pd.testing.assert_frame_equal(same, table, check_index_type=False)
     assert list(nb.rate_ratio(result, "site").index) == list("abc")
+    assert nb.rate_ratio(nb.pyinla({"response": "y"}, data={"y": [1, 2]})).shape == (0, 4)
 
 
 def test_linear_combinations_keep_the_joint_draws(result):
