@@ -47,7 +47,7 @@ type LogDensity = Callable[[Value, Value], tuple[Value, list[Value]]]
 def for_nutpie(log_density: LogDensity, sizes: tuple[int, int], start: Callable[[Any], Floats]) -> CompiledPyMCModel:
     """A model whose one variable, `point`, is u followed by z."""
     u, z, size = pt.dvector("u"), pt.dvector("z"), sum(sizes)
-    total, inputs, arrays = _lift(*log_density(u, z))
+    total, inputs, arrays = lift(*log_density(u, z))
     table = np.array([*([a.ctypes.data, *a.shape, 0, 0][:3] for a in arrays), [sizes[0], 0, 0]], np.int64)
     return CompiledPyMCModel(
         dims={},
@@ -67,7 +67,7 @@ def for_nutpie(log_density: LogDensity, sizes: tuple[int, int], start: Callable[
     )
 
 
-def _lift(total: Value, scalars: Sequence[Value]) -> tuple[Value, list[Value], list[np.ndarray]]:
+def lift(total: Value, scalars: Sequence[Value]) -> tuple[Value, list[Value], list[np.ndarray]]:
     """Make an input of each constant array, and of each number that the arithmetic of `scalars` ends with."""
     outer = [x for x in ancestors(scalars, _leaves(scalars)) if _is_arithmetic(x)]
     numbers = {x for result in outer for x in result.owner.inputs}

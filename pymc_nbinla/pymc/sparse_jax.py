@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import jax
+import numpy as np
 from pytensor.graph import Apply
 from pytensor.link.jax.dispatch import jax_funcify
 
@@ -27,7 +28,7 @@ def _draw(op: Draw, node: Apply, **kwargs: Any) -> Callable[..., Value]:
 def _kernel_op(op: KernelOp, node: Apply, **kwargs: Any) -> Callable[..., Value]:
     def evaluate(*inputs: Value) -> Value:
         known = isinstance(op, Factorise)
-        shapes = op.static_shapes(node.inputs) if known else op.infer_shape(node, [x.shape for x in inputs])
+        shapes = op.static_shapes(node.inputs) if known else op.infer_shape(node, [np.shape(x) for x in inputs])
         return _call(op, shapes, *inputs)
 
     def keep(*inputs: Value) -> tuple[Value, Value]:
@@ -38,10 +39,10 @@ def _kernel_op(op: KernelOp, node: Apply, **kwargs: Any) -> Callable[..., Value]
         (inputs, outputs), seeds = kept, cotangents[: op.live]
         if isinstance(op, Squares):
             return *[None] * op.held, *op.pull(inputs, outputs, seeds)
-        return *[None] * op.held, *_call(op.back(), [x.shape for x in inputs[op.held :]], *inputs, *outputs, *seeds)
+        return *[None] * op.held, *_call(op.back(), [np.shape(x) for x in inputs[op.held :]], *inputs, *outputs, *seeds)
 
     function = evaluate
     if op.live:  # for samplers that call `jax.grad`
         function = jax.custom_vjp(evaluate)
-        function.defvjp(keep, pull)  # type: ignore[attr-defined]
+        function.defvjp(keep, pull)
     return function if len(node.outputs) > 1 else lambda *inputs: function(*inputs)[0]

@@ -46,7 +46,7 @@ class KernelOp(Op):
         return [() if k is None else tuple(shapes[k]) for k in self.like]
 
     def call(self, *arrays: Any) -> Any:
-        return self.kernel(*(np.require(np.atleast_1d(x), requirements="CWE") for x in arrays))
+        return self.kernel(*(np.require(np.atleast_1d(x), requirements=("C", "W")) for x in arrays))
 
     def perform(self, node: Apply, inputs: Sequence[Any], outputs: list[list[Any]]) -> None:
         for output, result in zip(outputs, self.call(*inputs), strict=True):

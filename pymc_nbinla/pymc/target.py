@@ -58,9 +58,9 @@ class Target:
         for k in range(len(u)):
             factor = sparse_kernels.factorise(ints, floats, coefficients[k])[0] if fixed is None else fixed
             x[k] = sparse_kernels.colour(ints, floats, factor, weights[k] @ pulls, z[k].copy())[0]
-        x = self.latent.report(x)
-        x += self.latent.mean
-        return Draws(self.spec, _columns(theta, len(u)), x, len(points))
+        reported = self.latent.report(x)
+        reported += self.latent.mean
+        return Draws(self.spec, _columns(theta, len(u)), reported, len(points))
 
     def _fixed_factor(self) -> Floats:
         """With no terms, H does not depend on θ."""

@@ -118,7 +118,7 @@ class Variables:
 
 def _add_hypers(hypers: tuple[Hyper, ...], start: Floats) -> list[Value]:
     """Their θ, fixed ones included."""
-    theta, values, first = [pt.constant(np.float64(hyper.initial)) for hyper in hypers], [], 0
+    theta, values, first = [pt.constant(np.float64(hyper.initial)) for hyper in hypers], list[Value](), 0
     for k, hyper in enumerate(hypers):
         if hyper.prior:
             first, values = k, []
@@ -141,7 +141,7 @@ def _shape(variable: Variable) -> tuple[int, ...]:
     return tuple(map(len, variable.coords.values()))
 
 
-def _dims(coords: dict[str, pd.Index]) -> list[str]:
+def _dims(coords: dict[str, pd.Index]) -> tuple[str, ...]:
     model = pm.modelcontext(None)
     model.add_coords({model.name_for(dim): storable(labels) for dim, labels in coords.items()})
-    return [model.name_for(dim) for dim in coords]
+    return tuple(map(model.name_for, coords))
