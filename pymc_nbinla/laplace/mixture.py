@@ -12,7 +12,7 @@ from pymc_nbinla.laplace.shapes import Shapes, shapes, standard_quantile
 from pymc_nbinla.maths import Floats, Ints
 
 COMPONENTS = 64  # more points than this are pooled with their like
-ALIKE = 0.06  # the kurtosis, or half the skewness, that mixing may add before one shape no longer describes it
+ALIKE = 0.06  # the kurtosis, or half the skewness, that mixing may add before one shape no longer fits
 KNOTS = np.linspace(-6, 6, 25)
 
 
@@ -59,7 +59,7 @@ def pool(components: list[Moments], weights: Floats) -> tuple[Floats, np.ndarray
 
 
 def similar(components: list[Moments], weights: Floats, count: int) -> list[Ints]:
-    """At most `count` groups of components with like means and sds: the most varied group is halved, again and again."""
+    """At most `count` groups of components with like means and sds, by halving the most varied group in turn."""
     watched = np.unique(np.linspace(0, len(components[0].mean) - 1, 24).astype(int))
     mean, variance = (np.array([component[k][watched] for component in components]) for k in range(2))
     variance += 1e-30

@@ -38,7 +38,7 @@ def to_arviz(
             groups[name] = _per_row(draws, rows, make)
     for group in groups.values():
         group.attrs = {"inference_library": "pymc_nbinla", "inference_library_version": version("pymc_nbinla")}
-    groups["posterior"].attrs |= attrs
+    groups["posterior"].attrs |= {"family": likelihood.family, "link": likelihood.link.name} | attrs
     return xr.DataTree.from_dict(groups)
 
 

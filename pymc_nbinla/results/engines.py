@@ -40,7 +40,7 @@ class LaplaceResult(Result):
             return judge_laplace(fitted, self._conflicts())
         options = replace(spec.options, strategy="auto", integration="auto")
         best = LaplaceResult(fit(replace(spec, options=options), fitted.solver.latent), 1, 1, 0, False)
-        return judge_shortcut(_distance(self, best), best.verdict)
+        return judge_shortcut(distance(self, best), best.verdict)
 
     @cached_property
     def mlik(self) -> pd.DataFrame | None:
@@ -133,7 +133,7 @@ def _sampled(values: np.ndarray) -> Sampled:
     return Sampled(lambda which: values[:, which], values.shape[1], len(values))
 
 
-def _distance(result: Result, reference: Result) -> float:
+def distance(result: Result, reference: Result) -> float:
     """The worst block's error in the reference's sds: its RMS, or a third of its worst parameter's if that is more."""
     ours, theirs = result.parameters(), reference.parameters()
     gaps = np.sqrt(

@@ -47,7 +47,7 @@ class Pencil:
         lower = [sparse.tril(part, format="coo") for part in parts]
         entries = [*lower, *([] if room is None else [room.tocoo()])]
         i, j = np.concatenate([e.row for e in entries]), np.concatenate([e.col for e in entries])
-        order = elimination_order(_pattern(i, j, n), np.asarray(last, np.int64), bound, len(anchors))
+        order = elimination_order(_pattern(i, j, n), np.asarray(last, np.int64), bound, self.pins)
         border = bound.tocoo()
         whole = _pattern(np.r_[i, n + border.row, anchors], np.r_[j, border.col, self.pins], len(order))
         self.order, self.layout = analyse(whole, order)

@@ -29,6 +29,7 @@ CASES = {
     "replicates": (sparse.block_diag([walk(6)] * 4), np.kron(np.eye(4), np.ones(6)), [0, 6, 12, 18]),
     "second order": (walk(12, 2), np.vstack([np.ones(12), np.arange(12)]), [0, 11]),
     "interaction": interaction(5, 7),
+    "many anchors": interaction(40, 4),
 } | {
     f"random {seed}": (random_definite(40, 0.04, seed), np.eye(3, 40) + np.eye(3, 40, 9 + seed), ())
     for seed in range(5)

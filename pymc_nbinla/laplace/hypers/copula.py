@@ -9,6 +9,8 @@ from scipy import special
 from pymc_nbinla.laplace.hypers.margin import Margin
 from pymc_nbinla.maths import Floats
 
+NOISY = 1.0
+
 
 @dataclass(frozen=True, eq=False)
 class Copula:
@@ -52,7 +54,10 @@ class Copula:
         for margin, column in zip(self.margins, scores.T, strict=True):
             coarse = np.linspace(column.min(), column.max(), 41)
             near = np.exp(-0.5 * ((coarse[:, None] - column) / bandwidth) ** 2)
-            ratio = np.clip((near @ weights + 1e-9) / (near @ own + 1e-9), 0.2, 5)
+            wanted, held = near @ weights + 1e-9, near @ own + 1e-9
+            # A difference no larger than its own noise would only put bumps in the curve.
+            signal, noise = (wanted - held) ** 2, near**2 @ (weights - own) ** 2
+            ratio = np.clip(wanted / held, 0.2, 5) ** (signal / (signal + NOISY * noise + 1e-300))
             margins.append(Margin(margin.grid, margin.log_height + np.interp(margin.scores, coarse, np.log(ratio))))
         change = _correlation(scores, weights) - _correlation(scores, own)
         values, vectors = np.linalg.eigh(self.covariance + 0.7 * change)

@@ -1,0 +1,1 @@
+"""Speed, memory and accuracy, as ratios from one run: `python -m benchmarks [NAME ...]`."""
