@@ -1,4 +1,4 @@
-"""Simulation-based calibration of both engines: the truth, drawn from the prior, should rank uniformly among the draws."""
+"""Simulation-based calibration of both engines: a truth drawn from the prior should rank uniformly in the draws."""
 
 import numpy as np
 import pandas as pd

@@ -44,9 +44,14 @@ def make(seed):
         terms = [term | {"model": kind, "graph": lattice(side), "scale.model": True}]
         effect = standardised(lattice(side) @ (lattice(side) @ effect) + effect)
     eta = rng.uniform(-2.5, 2.5) + 0.4 * data["x"] + np.exp(rng.uniform(-2, 0.9)) * effect[g] + extra
+    outbreak = seed // len(KINDS) % 5 == 4
+    if outbreak:  # zeros in most rows, and large counts in the rest
+        eta = np.minimum(3 * (standardised(eta) - rng.uniform(0.5, 1.5)), 7)
     size = 2 if kind == "nbinomial2" else np.exp(rng.uniform(0, 4))
     data["y"] = rng.negative_binomial(size, size / (size + np.exp(eta)))
-    data.loc[rng.integers(len(g), size=2), "y"] += 1  # a flat intercept needs some counts
+    data.loc[np.argsort(eta)[-2:] if outbreak else rng.integers(len(g), size=2), "y"] += (
+        1  # a flat intercept needs some counts
+    )
     model = {"response": "y", "fixed": ["1", "x", *["kind"] * (kind == "regression")], "random": terms}
     if kind == "nbinomial2":
         link = str(rng.choice(["logit", "probit", "cloglog"]))

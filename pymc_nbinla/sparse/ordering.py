@@ -23,7 +23,7 @@ def elimination_order(pattern: sparse.coo_array, last: Ints, constraints: sparse
 
 
 def _release(constraints: sparse.csr_array, pins: Ints, multipliers: Floats) -> Floats:
-    """When each pin can go. After all the multipliers is always safe, but thousands of anchors there make a dense block.
+    """When each pin can go. After all the multipliers is always safe, but many anchors there make a dense block.
 
     In a grouped or replicated term, a level's own sums hold it as soon as they are as many as its pins.
     """

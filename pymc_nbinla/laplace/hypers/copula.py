@@ -9,8 +9,6 @@ from scipy import special
 from pymc_nbinla.laplace.hypers.margin import Margin
 from pymc_nbinla.maths import Floats
 
-NOISY = 1.0
-
 
 @dataclass(frozen=True, eq=False)
 class Copula:
@@ -57,7 +55,7 @@ class Copula:
             wanted, held = near @ weights + 1e-9, near @ own + 1e-9
             # A difference no larger than its own noise would only put bumps in the curve.
             signal, noise = (wanted - held) ** 2, near**2 @ (weights - own) ** 2
-            ratio = np.clip(wanted / held, 0.2, 5) ** (signal / (signal + NOISY * noise + 1e-300))
+            ratio = np.clip(wanted / held, 0.2, 5) ** (signal / (signal + noise + 1e-300))
             margins.append(Margin(margin.grid, margin.log_height + np.interp(margin.scores, coarse, np.log(ratio))))
         change = _correlation(scores, weights) - _correlation(scores, own)
         values, vectors = np.linalg.eigh(self.covariance + 0.7 * change)
