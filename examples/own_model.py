@@ -1,4 +1,4 @@
-"""A PyMC model of your own around `linear_predictor()`: clinic counts with excess zeros and a saturating dose effect."""
+"""Your own PyMC model around `linear_predictor()`: clinic counts with excess zeros and a saturating dose effect."""
 
 import arviz as az
 import numpy as np

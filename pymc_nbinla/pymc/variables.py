@@ -1,6 +1,8 @@
 """The free variables of a spec, added to the enclosing PyMC model."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,12 +14,12 @@ from pymc_nbinla.errors import PyINLAError
 from pymc_nbinla.hyper import Hyper
 from pymc_nbinla.maths import Floats, Ints, Value
 from pymc_nbinla.pymc.field_law import Coefficients, FieldLaw
+from pymc_nbinla.pymc.guide import Guide
 from pymc_nbinla.pymc.hyper_law import HyperLaw
 from pymc_nbinla.pymc.law import add
 from pymc_nbinla.pymc.maths import TENSOR
 from pymc_nbinla.pymc.scales import Same
 from pymc_nbinla.pymc.sparse_ops import times
-from pymc_nbinla.pymc.surrogate import rough
 from pymc_nbinla.pymc.whitening import Rebased, SpatialWhitening, Whitening
 from pymc_nbinla.results.arviz_data import storable
 from pymc_nbinla.spec.proper import flat_coefficient, flat_latent
@@ -27,12 +29,10 @@ from pymc_nbinla.terms.term import Field, Term, Variable
 
 
 class Variables:
-    """A rough fit gives each variable its starting value and its transform; it has no say in the density."""
-
     def __init__(self, spec: Spec) -> None:
-        self.spec = spec
-        self.latent, self.surrogate = rough(spec)
-        self.start = self.latent.report(self.surrogate.mean) + self.latent.mean
+        self.spec, self.guide = spec, Guide(spec)
+        self.earlier: list[tuple[Ints, Value]] = []
+        """The nodes that have been added, with their values."""
 
     def names(self) -> list[str]:
         """Of the variables and dims that `add_predictor` adds."""
@@ -45,7 +45,7 @@ class Variables:
         """The family's θ. The size is sampled as its log, `theta`."""
         hypers = self.spec.family_hypers
         logged = tuple(replace(size, name="theta", scale=Same()) for size in hypers[:1]) + hypers[1:]
-        theta = _add_hypers(logged, self.spec.split(self.surrogate.theta)[0])
+        theta = _add_hypers(logged, self.spec.split(self.guide.surrogate.theta)[0])
         if hypers and not hypers[0].fixed:
             pm.Deterministic(hypers[0].name, hypers[0].scale.to_user(theta[0], TENSOR))
         return theta
@@ -60,60 +60,53 @@ class Variables:
             if fixed.sparse.nnz:
                 eta += times(fixed.sparse[rows], coefficients)
         for term, at, start in zip(
-            spec.terms, self.latent.starts[1:], spec.split(self.surrogate.theta)[1:], strict=False
+            spec.terms, self.guide.latent.starts[1:], spec.split(self.guide.surrogate.theta)[1:], strict=False
         ):
             eta += self._add_term(term, at, _add_hypers(term.hypers, start), rows)
         return eta
 
     def _add_coefficients(self) -> Value:
-        fixed, latent = self.spec.fixed, self.latent
+        fixed, guide = self.spec.fixed, self.guide
         field, nodes = Coefficients(fixed), np.arange(len(fixed.labels))
-        law = FieldLaw(
-            field, self.start[nodes], flat_coefficient(fixed.labels[field.pins[0]]) if len(field.pins) else None
+        flat = flat_coefficient(fixed.labels[field.pins[0]]) if len(field.pins) else None
+        law = FieldLaw(field, guide.start[nodes], flat)
+        law.transform = Whitening(law, *guide.of_coefficients(), prior=guide.coefficient_prior)
+        if guide.basis is not None:
+            law.transform = Rebased(law.transform, guide.basis)
+        self.earlier.append(
+            (nodes, add("fixed", law, [guide.pull(nodes, [])], _dims({"coef": pd.Index(fixed.labels)})))
         )
-        law.transform = Whitening(law, *self._evidence(nodes), latent.parts[0].tocsr()[nodes][:, nodes])
-        if len(latent.mix):
-            basis, count = identity(field.size).tolil(), len(fixed.dense_at)
-            basis[np.ix_(fixed.dense_at, fixed.dense_at)] = latent.mix[:count, :count]
-            law.transform = Rebased(law.transform, basis.tocsr())
-        return add("fixed", law, dims=_dims({"coef": pd.Index(fixed.labels)}))
+        return self.earlier[-1][1]
 
     def _add_term(self, term: Term, at: int, theta: list[Value], rows: Ints) -> Value:
         """Its variables that hold nodes are free, and the others deterministic. Returns its share of η."""
-        free: list[tuple[Ints, Value]] = []
+        pieces, guide, free = term.pieces, self.guide, list[tuple[Ints, Value]]()
+        seen = pieces.total_at if pieces else np.arange(term.field.size)
+        evidence, pull = guide.given_others(at + seen), guide.pull(at + seen, self.earlier)
 
-        def add_field(field: Field, nodes: Ints, *shift: Value, total: Ints | None = None) -> Value:
+        def add_field(field: Field, nodes: Ints, transform: Callable[..., Whitening], *shift: Value) -> Value:
             variable = _holding(term, nodes)
-            start = self.start[at + nodes].reshape(_shape(variable))
+            start = guide.start[at + nodes].reshape(_shape(variable))
             law = FieldLaw(field, start, flat_latent(term, 0) if field.flat.shape[0] else None)
-            if total is not None and term.pieces:
-                law.transform = SpatialWhitening(law, *self._evidence(at + total), term.pieces)
-            else:
-                law.transform = Whitening(law, *self._evidence(at + nodes))
-            free.append((nodes, add(variable.name, law, [*theta, *shift], _dims(variable.coords)).ravel()))
+            law.transform = transform(law, *evidence)
+            free.append((nodes, add(variable.name, law, [*theta, *shift, pull], _dims(variable.coords)).ravel()))
             return free[-1][1]
 
-        def applied(matrix: sparse.csr_array) -> Value:
-            return sum(
-                (times(part, x) for nodes, x in free if (part := matrix[:, nodes]).nnz), np.zeros(matrix.shape[0])
-            )
-
-        if pieces := term.pieces:
-            spatial = add_field(pieces.spatial, pieces.spatial_at, total=pieces.total_at)
-            add_field(pieces.residual, pieces.total_at, pieces.loading(theta, TENSOR) * spatial)
+        if pieces:
+            spatial = add_field(pieces.spatial, pieces.spatial_at, partial(SpatialWhitening, pieces=pieces))
+            field = add_field(pieces.residual, seen, Whitening, pieces.loading(theta, TENSOR) * spatial)
         else:
-            add_field(term.field, np.arange(term.field.size))
+            field = add_field(term.field, seen, Whitening)
+        self.earlier.append((at + seen, field))
         held = [_holding(term, nodes) for nodes, _ in free]
         for variable in (each for each in term.variables if each not in held):
-            value = pt.reshape(applied(variable.matrix), _shape(variable))
+            value = pt.reshape(_applied(variable.matrix, free), _shape(variable))
             pm.Deterministic(variable.name, value, dims=_dims(variable.coords))
-        return applied(term.design[rows])
+        return _applied(term.design[rows], free)
 
-    def _evidence(self, nodes: Ints) -> tuple[sparse.csr_array, Floats]:
-        """G and h for these nodes, with the others held at their means."""
-        rows, others = self.surrogate.gram[nodes], self.surrogate.mean.copy()
-        others[nodes] = 0
-        return rows[:, nodes], self.surrogate.h[nodes] - rows @ others
+
+def _applied(matrix: sparse.csr_array, pieces: list[tuple[Ints, Value]]) -> Value:
+    return sum((times(part, x) for nodes, x in pieces if (part := matrix[:, nodes]).nnz), np.zeros(matrix.shape[0]))
 
 
 def _add_hypers(hypers: tuple[Hyper, ...], start: Floats) -> list[Value]:

@@ -31,6 +31,8 @@ class Gaussian(NamedTuple):
 class Whitening(Transform):
     """x = mean + H⁻¹h + L⁻ᵀD^(−1/2)·z, where H = Q(θ) + G and exp(hᵀx − ½·xᵀGx) is roughly what the data say of x.
 
+    h follows the effects added earlier, so that the intercept, say, can move without dragging z along a ridge.
+
     Under constraints z has more entries than x has freedom. The "Jacobian" is then N(z)/N(x; H⁻¹h, H⁻¹), which leaves
     the spare directions standard normal and x with its exact law.
     """
@@ -43,9 +45,9 @@ class Whitening(Transform):
         self.pencil = Pencil(self.parts, law.field.constraints, law.field.pins)
         self.plan = plan(self.pencil)
 
-    def evidence(self, theta: Sequence[Value], shift: Sequence[Value]) -> tuple[Value, Value]:
-        """The coefficients of G, and h."""
-        return np.ones(1), self.h - sum(times(self.gram, each) for each in shift)
+    def evidence(self, theta: Sequence[Value], shift: Sequence[Value], h: Value) -> tuple[Value, Value]:
+        """The coefficients of G, and h for the field less its mean."""
+        return np.ones(1), h - sum(times(self.gram, each) for each in shift)
 
     def square(self, coefficients: Value, x: Value) -> Value:
         """xᵀHx."""
@@ -72,7 +74,7 @@ class Whitening(Transform):
 
     def _gaussian(self, inputs: Sequence[Value]) -> Gaussian:
         theta, mean = self.law.split(inputs[1:])
-        weights, h = self.evidence(theta, inputs[1 + len(theta) :])
+        weights, h = self.evidence(theta, inputs[1 + len(theta) : -1], self.h + inputs[-1])
         coefficients = pt.concatenate([vector(self.law.field.coefficients(theta, TENSOR)), weights])
         return Gaussian(mean, coefficients, h, *Factorise()(*self.plan, coefficients))
 
@@ -91,12 +93,12 @@ class SpatialWhitening(Whitening):
         each_node = np.r_[parts.starts[:-1], parts.starts[-2] + 1 + np.arange(len(h))]
         self.plan = plan(self.pencil, parts._replace(starts=each_node))
 
-    def evidence(self, theta: Sequence[Value], shift: Sequence[Value]) -> tuple[Value, Value]:
+    def evidence(self, theta: Sequence[Value], shift: Sequence[Value], h: Value) -> tuple[Value, Value]:
         residual, loading = self.pieces.residual, self.pieces.loading(theta, TENSOR)
         pairs = zip(residual.coefficients(theta, TENSOR), residual.parts, strict=True)
         precision = sum(coefficient * pt.constant(part.diagonal()) for coefficient, part in pairs)
         passed = loading * precision / (precision + self.information)
-        return passed * loading * self.information, passed * self.h
+        return passed * loading * self.information, passed * h
 
     def square(self, coefficients: Value, x: Value) -> Value:
         count = len(self.parts) - 1

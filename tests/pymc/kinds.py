@@ -51,7 +51,7 @@ TERMS = {
 }
 PROPER = {"fixed": {"prec.intercept": 1, "prec": 1}}
 CALLS = {name: {"random": random} for name, random in TERMS.items()} | {
-    "collinear": {"fixed": ["1", "year", "kind", "x"], "control": {"fixed": {"mean": 0.1}}},
+    "collinear": {"fixed": ["1", "year", "kind", "x"], "random": term("iid"), "control": {"fixed": {"mean": 0.1}}},
     "variant 1, weights": {"E": "E", "weights": np.arange(ROWS) % 3, "control": {"family": {"variant": 1}}},
     "nbinomial2": {"family": "nbinomial2", "Ntrials": "a", "control": {"family": {"link": "probit"}}},
     "logoffset": {"link_covariates": "E", "control": {"family": {"link": "logoffset"}}},

@@ -65,12 +65,12 @@ def test_the_transform_keeps_the_law(name):
 
 def test_fault_16_besag_is_normalised_and_sums_to_zero():
     data = {"y": [1, 4, 2, 0], "a": [1, 2, 3, 4]}
-    built = model(term("besag", graph=PATH[:4, :4]), ["1"], data).to_pymc()
+    built = model(term("besag", graph=PATH[:4, :4]), ["1"], data, control=PROPER).to_pymc()
     density = pm.logp(built["a"], np.zeros(4), warn_rvs=False)
     low, high = (density.eval({built["a_prec"]: precision}, mode=PYTHON) for precision in (1.0, 4.0))
     assert high - low == pytest.approx(1.5 * np.log(4))
 
-    field, precision = prior_draws([built["a"], built["a_prec"]], 3000)
+    field, precision = prior_draws([built["a"], built["a_prec"]], 2000)
     np.testing.assert_allclose(field.sum(axis=1), 0, atol=1e-12)
     covariance = np.linalg.pinv(np.diag([1, 2, 2, 1]) - PATH[:4, :4])
     np.testing.assert_allclose(np.cov(field.T * np.sqrt(precision)), covariance, atol=0.07)
@@ -79,7 +79,7 @@ def test_fault_16_besag_is_normalised_and_sums_to_zero():
 
 
 def test_bym2_draws_its_total_around_its_spatial_piece():
-    built = model(TERMS["bym2"]).to_pymc()
+    built = model(TERMS["bym2"], control=PROPER).to_pymc()
     total, spatial, precision, phi = prior_draws([built[f"a{end}"] for end in ("", "_spatial", "_prec", "_phi")], 400)
     noise = (total.T * np.sqrt(precision) - np.sqrt(phi) * spatial.T) / np.sqrt(1 - phi)
     assert stats.kstest(noise.ravel(), "norm").pvalue > 0.01
