@@ -1,7 +1,9 @@
 """What the package raises and warns about."""
 
+import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +19,11 @@ class FitError(PyINLAError):
 
 class PyINLAWarning(UserWarning):
     """The input is valid, but probably does not do what was meant."""
+
+
+def warn(message: str) -> None:
+    """Warn at the user's own line, however deep the cause was found."""
+    warnings.warn(message, PyINLAWarning, skip_file_prefixes=(str(Path(__file__).parent),))
 
 
 def unknown(where: str, value: object, choices: Iterable[object]) -> PyINLAError:

@@ -1,13 +1,12 @@
 """An undirected graph, and how the area ids in the data find their nodes."""
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from pymc_nbinla.errors import PyINLAError, PyINLAWarning
+from pymc_nbinla.errors import PyINLAError, warn
 from pymc_nbinla.maths import Ints
 
 
@@ -66,7 +65,7 @@ class Graph:
             raise PyINLAError(f"{doubt} {remedy}")
         if self.base == 0:
             reading = "They are read from 0 like the graph file, where R-INLA would read them from 1."
-            warnings.warn(f"{doubt} {reading} {remedy}", PyINLAWarning, stacklevel=3)
+            warn(f"{doubt} {reading} {remedy}")
         return self.base
 
 

@@ -1,6 +1,5 @@
 """What a latent term and its copies add to the new rows."""
 
-import warnings
 from collections.abc import Sequence
 from math import prod
 
@@ -8,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pymc_nbinla.errors import PyINLAError, PyINLAWarning
+from pymc_nbinla.errors import PyINLAError, warn
 from pymc_nbinla.maths import Floats, Ints
 from pymc_nbinla.prediction.extension import Extension, layers
 from pymc_nbinla.prediction.laws import Law, Pairs
@@ -108,8 +107,7 @@ class Effects:
 def _warn_if_missing(term: Term, missing: NDArray[np.bool_]) -> None:
     """A missing level adds nothing, as in fitting. That is likely a slip if no fitted row had one."""
     if missing.any() and len(term.listings) == 1 and np.diff(term.design.indptr).all():
-        message = f"column {term.label!r} is missing in {missing.sum()} new row(s), so its term adds nothing to them."
-        warnings.warn(message, PyINLAWarning, stacklevel=5)
+        warn(f"column {term.label!r} is missing in {missing.sum()} new row(s), so its term adds nothing to them.")
 
 
 def _pairs(kind: IID2D, level: Column, with_own: bool) -> Law | None:

@@ -126,6 +126,9 @@ def _variables(spec: Spec) -> dict[str, dict[str, pd.Index]]:
 
 def _check_own(spec: Spec, idata: xr.DataTree, extra: set[str]) -> None:
     """Our own data may have gained a user's variables, but no further term or hyperparameter, nor other counts."""
+    for key, own in {"family": spec.likelihood.family, "link": spec.likelihood.link.name}.items():
+        if (found := idata["posterior"].attrs.get(key, own)) != own:
+            raise _foreign(f"its {key} is {found!r}, and this model's is {own!r}")
     endings = ("_prec", "_prec1", "_rho", "_phi", "_diag", "_pacf1", "_spatial")
     for name in sorted(extra):
         if name in ("fixed", "size") or name.endswith(endings) or f"{name}_level" in idata["posterior"].dims:

@@ -1,14 +1,12 @@
 """A fit's variables, coefficients and their sums, by the names that users call them."""
 
-import warnings
 from collections.abc import Hashable, Mapping
 from typing import Any
 
 import pandas as pd
 import xarray as xr
 
-from pymc_nbinla.errors import PyINLAWarning, unknown
-from pymc_nbinla.families.links import Log
+from pymc_nbinla.errors import unknown, warn
 from pymc_nbinla.prediction.fitted import SAMPLE, Fit, Fitted, arviz_data, sampled
 from pymc_nbinla.results.result import Result
 from pymc_nbinla.terms.settings import as_number, wrong
@@ -22,6 +20,9 @@ class Quantities:
     def __init__(self, fit: Fit) -> None:
         self.fitted = Fitted.of(fit) if isinstance(fit, Result | tuple) else None
         idata = self.fitted.idata if self.fitted else arviz_data(fit)
+        self.link = (
+            self.fitted.spec.likelihood.link.name if self.fitted else idata["posterior"].attrs.get("link", "log")
+        )
         groups = [group for group in ("posterior_predictive", "predictions", "posterior") if group in idata.children]
         self.variables = {str(name): array for group in groups for name, array in sampled(idata, group).items()}
         self.coefficients = list(self.variables["fixed"].get_index("coef")) if "fixed" in self.variables else []
@@ -40,9 +41,8 @@ class Quantities:
         return self.variables[name]
 
     def check_link(self) -> None:
-        if self.fitted and not isinstance(link := self.fitted.spec.likelihood.link, Log):
-            message = f"Under the link {link.name!r}, exp(effect) is not a ratio of expected counts: compare `mu`."
-            warnings.warn(message, PyINLAWarning, stacklevel=3)
+        if self.link != "log":
+            warn(f"Under the link {self.link!r}, exp(effect) is not a ratio of expected counts: compare `mu`.")
 
     def combine(self, weights: Weights) -> xr.DataArray:
         if isinstance(weights, pd.DataFrame) and weights.index.is_unique:

@@ -1,13 +1,12 @@
 """Priors for a correlation ρ = tanh(θ/2), alone or with the two precisions that it links."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from scipy import special
 
-from pymc_nbinla.errors import PyINLAWarning
+from pymc_nbinla.errors import warn
 from pymc_nbinla.hyper import BelowOne
 from pymc_nbinla.maths import NUMPY, Floats, Maths, Value
 from pymc_nbinla.priors.base import Prior
@@ -30,8 +29,7 @@ class PCCor0(Prior):
     def from_tail(cls, u: float, alpha: float) -> Self:
         """The prior with P(|ρ| > u) = α; as in R-INLA, an α outside (0, 1) says that u is λ itself."""
         if not 0 < alpha < 1:
-            message = f"pc.cor0: alpha = {alpha:g} is not in (0, 1), so u = {u:g} is taken as the rate lambda."
-            warnings.warn(message, PyINLAWarning, stacklevel=2)
+            warn(f"pc.cor0: alpha = {alpha:g} is not in (0, 1), so u = {u:g} is taken as the rate lambda.")
             return cls(u)
         return cls(float(-np.log(alpha) / np.sqrt(-np.log1p(-(u**2)))))
 

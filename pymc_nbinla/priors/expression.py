@@ -1,11 +1,10 @@
 """A prior given as a formula for its log density."""
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
 
-from pymc_nbinla.errors import PyINLAError, PyINLAWarning
+from pymc_nbinla.errors import PyINLAError, warn
 from pymc_nbinla.maths import NUMPY, Floats, Maths, Value
 from pymc_nbinla.priors.base import Prior, draw_numerically, improper
 from pymc_nbinla.priors.formula import Formula, parse_formula
@@ -45,9 +44,5 @@ def parse_expression(text: str, where: str) -> Expression:
             "it should be the log of a density."
         )
     if len(prior.formula.inputs) > 1:
-        warnings.warn(
-            f"{where}: the expression never assigns {', '.join(prior.formula.inputs)}, so each of them stands for θ.",
-            PyINLAWarning,
-            stacklevel=2,
-        )
+        warn(f"{where}: the expression never assigns {', '.join(prior.formula.inputs)}, so each of them stands for θ.")
     return prior

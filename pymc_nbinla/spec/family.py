@@ -1,14 +1,13 @@
 """`family`, `control["family"]` and the arguments that have one value per row."""
 
 import math
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from pymc_nbinla.errors import PyINLAError, PyINLAWarning, check_rows
+from pymc_nbinla.errors import PyINLAError, check_rows, warn
 from pymc_nbinla.families.likelihood import Likelihood
 from pymc_nbinla.families.links import LINKS, Link, LogOffset
 from pymc_nbinla.hyper import Hyper, Positive
@@ -95,8 +94,7 @@ class Family:
         elif "Ntrials" in given:
             raise PyINLAError("Ntrials is not for family='nbinomial': use 'nbinomial2', or E for an exposure.")
         elif "scale" in given and self.variant != 2:
-            unused = f"scale is unused with variant {self.variant}: set control['family']['variant'] to 2."
-            warnings.warn(unused, PyINLAWarning, stacklevel=5)
+            warn(f"scale is unused with variant {self.variant}: set control['family']['variant'] to 2.")
         if self.link.name == "logoffset" and "link_covariates" not in given:
             raise PyINLAError("The link 'logoffset' needs link_covariates, the c in μ = E·(βc + e^η): pass it.")
         if self.link.name != "logoffset" and "link_covariates" in given:

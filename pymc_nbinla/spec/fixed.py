@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from pymc_nbinla.errors import PyINLAError, unknown
+from pymc_nbinla.errors import PyINLAError, unknown, warn
 from pymc_nbinla.maths import Floats
 from pymc_nbinla.spec.encoding import Factor, FixedEncoding, Product
 from pymc_nbinla.spec.spec import Fixed
@@ -23,6 +23,7 @@ LINEAR_KEYS = ("id", "model", "covariate", "mean.linear", "prec.linear", "diagon
 DEFAULT_PRECISION = 0.001
 MAX_COEFFICIENTS = 100_000
 MAX_CROSSED = 8
+FEW_LEVELS = 10
 WHERE = "model['fixed']"
 
 
@@ -115,7 +116,20 @@ def _member(name: str, table: Table, contrasts: bool) -> Source | Factor:
         distinct = distinct.remove_unused_categories()
     if distinct.empty:
         raise PyINLAError(f"{WHERE}: {describe(name)} is missing in every row. Fill it in, or drop the term.")
+    _check_misread(distinct, describe(name))
     return Factor(name, Axis(in_order(distinct, describe(name))), int(contrasts))
+
+
+def _check_misread(labels: pd.Index, where: str) -> None:
+    """One stray cell, or a decimal comma, turns a covariate into text. Digits alone are codes, such as years."""
+    if labels.inferred_type != "string" or len(labels) <= FEW_LEVELS or labels.str.isdecimal().all():
+        return
+    if labels.str.fullmatch(r"[^0-9A-Za-z]*[0-9][0-9.,]*[^0-9A-Za-z]*").mean() > 0.5:
+        odd = labels[pd.to_numeric(labels, errors="coerce").isna()]
+        warn(
+            f"{WHERE}: {where} is text, such as {(odd if odd.size else labels)[0]!r}, so it is a factor with "
+            f"{len(labels)} levels. Convert it to numbers for a slope, or to a categorical to keep the factor."
+        )
 
 
 def _matrix_columns(name: str, matrix: Any, table: Table) -> list[Product]:

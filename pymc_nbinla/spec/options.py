@@ -1,8 +1,6 @@
 """`control["compute"]`, `control["inla"]`, `control["predictor"]` and `quantiles`."""
 
-import warnings
-
-from pymc_nbinla.errors import PyINLAWarning
+from pymc_nbinla.errors import warn
 from pymc_nbinla.spec.spec import Options
 from pymc_nbinla.terms.settings import Settings, as_floats, wrong
 
@@ -20,8 +18,7 @@ def read_options(control: Settings, quantiles: object) -> Options:
     inla = control.section("inla", ("strategy", "int.strategy", *_TUNING))
     for key in _TUNING:
         if key in inla:
-            message = f"{inla.at(key)} tunes R-INLA's algorithm and has no effect here: remove it."
-            warnings.warn(message, PyINLAWarning, stacklevel=4)
+            warn(f"{inla.at(key)} tunes R-INLA's algorithm and has no effect here: remove it.")
     return Options(
         frozenset(wanted | {"po"} if "waic" in wanted else wanted),
         "gaussian" if inla.choice("strategy", _STRATEGIES, "auto") == "gaussian" else "auto",

@@ -1,5 +1,6 @@
 """The user's data as columns, whatever holds them."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pymc_nbinla.errors import PyINLAError, check_rows, unknown
+from pymc_nbinla.errors import PyINLAError, check_rows, unknown, warn
 from pymc_nbinla.maths import Floats, Ints
 from pymc_nbinla.terms.settings import wrong
 
@@ -71,7 +72,7 @@ class Table:
             return self._given[source]
         if source not in self.used:
             if source not in self.names:
-                raise unknown(f"{where}: column", source, self.names)
+                raise self._absent(source, where)
             if self.names.count(source) > 1:
                 raise PyINLAError(f"data has more than one column {source!r}: rename or drop one.")
             self.used[source] = self._series(self._data[source], describe(source))
@@ -85,8 +86,10 @@ class Table:
         """Floats with NaN for missing. They may be a view of the user's memory: copy what you keep."""
         column = self.column(source)
         if not self.is_numeric(source):
-            found = column.dropna().tolist()[:3]
-            raise wrong(f"{where or describe(source)} ({column.dtype})", found, "numbers, converting them if need be")
+            where, text = where or describe(source), column.astype(str)
+            unread = column.notna() & pd.to_numeric(text, errors="coerce").isna()
+            check_rows(where, text.map(repr), unread, "give numbers, and NaN or None for a missing one")
+            raise wrong(f"{where} ({column.dtype})", column.dropna().tolist()[:3], "numbers, converting the column")
         return column.to_numpy(dtype=float, na_value=np.nan)
 
     def survives_floats(self, source: Source) -> bool:
@@ -108,20 +111,30 @@ class Table:
                 self._factors[source] = pd.factorize(self.column(source))
             except (TypeError, NotImplementedError):
                 raise wrong(describe(source), self.column(source).iloc[0], "numbers, text or dates") from None
+            _check_blanks(self._factors[source][1], describe(source))
         return self._factors[source]
+
+    def _absent(self, name: str, where: str) -> PyINLAError:
+        for header in map(str, self.names):
+            if name in re.split(r"\s*[,;|\t]\s*", header.strip()):
+                return PyINLAError(
+                    f"{where}: data has no column {name!r}, but has {header!r}. Read the file with its own separator, "
+                    "and strip blanks from the names."
+                )
+        return unknown(f"{where}: column", name, self.names)
 
     def _series(self, values: Any, where: str) -> pd.Series:
         if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
             values = values.iloc[:, 0]
         if isinstance(values, pd.Series):
-            return self.align(values, where)
+            return _native(self.align(values, where))
         if is_foreign(values):
             values = from_foreign(values)
         elif not isinstance(values, pd.Index | pd.api.extensions.ExtensionArray):
             values = _as_array(values, len(self), where)
         if len(values) != len(self):
             raise PyINLAError(f"{where} has {len(values)} values and the data {len(self)} rows: give one per row.")
-        return pd.Series(values, copy=False)
+        return _native(pd.Series(values, copy=False))
 
     def align[T: (pd.Series, pd.DataFrame)](self, values: T, where: str) -> T:
         """The values in the order of the data's rows."""
@@ -134,6 +147,20 @@ class Table:
         raise PyINLAError(
             f"{where} has {len(values)} values indexed {values.index[:3].tolist()}..., which do not match the data's "
             f"{len(self)} rows {self.rows[:3].tolist()}...: reindex it, or pass .to_numpy() to match by position."
+        )
+
+
+def _native(column: pd.Series) -> pd.Series:
+    """FITS and netCDF readers give big-endian numbers, which pandas cannot hash."""
+    dtype = column.dtype
+    return column.astype(dtype.newbyteorder("=")) if isinstance(dtype, np.dtype) and not dtype.isnative else column
+
+
+def _check_blanks(labels: pd.Index, where: str) -> None:
+    if labels.inferred_type == "string" and (twins := labels[labels.str.strip().duplicated(keep=False)]).size:
+        warn(
+            f"{where} has the labels {sorted(twins, key=str.strip)[:2]}, which differ only in blanks and are taken as "
+            "different levels. If they are the same, use .str.strip()."
         )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from pymc_nbinla.errors import PyINLAError
+from pymc_nbinla.errors import PyINLAError, warn
 from pymc_nbinla.graphs import read_graph
 from pymc_nbinla.maths import Floats
 from pymc_nbinla.terms.clock import Clock, infer_clock
@@ -90,9 +90,35 @@ def numbered(options: Settings, size: int | None = None) -> Axis:
     return Axis(plain(given))
 
 
+def _ordered(options: Settings, ids: pd.Index) -> pd.Index:
+    """The levels of a time index, with a warning where their order or spacing is probably an accident."""
+    labels = categories(options, ids).labels
+    if "values" in options or isinstance(ids, pd.CategoricalIndex):
+        return labels
+    if labels.inferred_type == "string":
+        warn(
+            f"{options.where}: the index is text, so its steps are in alphabetical order: {labels[:3].tolist()}... "
+            "Convert it to dates or numbers, or give the order in 'values'."
+        )
+    elif labels.dtype.kind == "i" and _are_calendar_codes(labels):
+        warn(
+            f"{options.where}: the index runs from {labels[0]} to {labels[-1]} and is read as numbers, so it jumps at "
+            "each new year. If these are codes of weeks, months or days, convert them to dates or periods."
+        )
+    return labels
+
+
+def _are_calendar_codes(numbers: pd.Index) -> bool:
+    """Whether sorted integers read as 202452, 202501 or 20241231, 20250101, in more than one year."""
+    first, last = str(numbers[0]), str(numbers[-1])
+    if len(first) not in (6, 8) or len(last) != len(first) or first[:4] == last[:4]:
+        return False
+    return bool(numbers.astype(str).str.fullmatch(r"(19|20)\d\d(0[1-9]|[1-4]\d|5[0-3])([0-3]\d)?").all())
+
+
 def steps(options: Settings, ids: pd.Index) -> Axis:
     """Consecutive time steps, with those that the data skip put back."""
-    labels = categories(options, ids).labels
+    labels = _ordered(options, ids)
     declared = "values" in options or isinstance(ids, pd.CategoricalIndex)
     clock = infer_clock(labels) if labels.is_monotonic_increasing else None
     if clock is None:
@@ -110,7 +136,7 @@ def steps(options: Settings, ids: pd.Index) -> Axis:
 
 def locations(options: Settings, ids: pd.Index) -> Axis:
     """Points on a line, at any spacing."""
-    labels = categories(options, ids).labels
+    labels = _ordered(options, ids)
     if isinstance(ids, pd.CategoricalIndex) and "values" not in options:
         return Axis(labels)
     numeric = labels.dtype.kind in "iuf"

@@ -65,8 +65,9 @@ def test_a_ratio_under_another_link_is_warned_about():
     result = nb.pyinla(
         {"response": "y", "fixed": ["1", "x"]}, "nbinomial2", {"y": [1, 4, 6], "x": [0, 1, 2]}, Ntrials=2
     )
-    with pytest.warns(nb.PyINLAWarning, match="link 'logit'"):
-        nb.rate_ratio(result)
+    for fit in (result, result.idata):
+        with pytest.warns(nb.PyINLAWarning, match="link 'logit'"):
+            nb.rate_ratio(fit)
 
 
 @pytest.mark.parametrize(

@@ -171,6 +171,16 @@ def test_a_fit_may_be_loaded_thinned_subset_or_reordered(model, result, tmp_path
         )
 
 
+def test_draws_of_another_family_or_link_are_refused():
+    formula, data = {"response": "y"}, {"y": [1, 4, 6]}
+    idata = nb.Model(formula, "nbinomial2", data, Ntrials=2).laplace(10)
+    probit = nb.Model(formula, "nbinomial2", data, Ntrials=2, control={"family": {"link": "probit"}})
+    held_size = nb.Model(formula, data=data, control={"family": {"hyper": [{"initial": 1, "fixed": True}]}})
+    for model, message in ((probit, "link is 'logit'.*'probit'"), (held_size, "family is 'nbinomial2'")):
+        with pytest.raises(nb.PyINLAError, match=message):
+            model.predict(idata, data)
+
+
 def test_a_fit_of_another_model_is_refused(model, result, data, formula):
     site, time = formula["random"]
     others = {

@@ -29,6 +29,7 @@ HOLDERS = {
     "object": DATA.astype(object),
     "categorical": DATA.astype(dict.fromkeys(["g", "h", "site", "t"], "category")),
     "repeated index": DATA.set_axis(list("aabbcc")),
+    "big-endian": DATA.astype({"y": ">f8", "x": ">f8", "site": ">f4", "t": ">i4"}),
     "multi-index": DATA.set_index(["g", "h"], drop=False),
     "lists": LISTS,
     "arrays": {name: column.to_numpy() for name, column in DATA.items()},
