@@ -39,8 +39,9 @@ def save(path: File, model: Model | Result, idata: xr.DataTree | Result | None =
 
     Examples
     --------
-    >>> nb.save("fit.nc", model, model.laplace())  # doctest: +SKIP
-    >>> model, idata = nb.load("fit.nc")  # doctest: +SKIP
+    >>> import pymc_nbinla as nb
+    >>> nb.save("fit.nc", nb.pyinla({"response": "y"}, data={"y": [2, 0, 5]}))
+    >>> model, idata = nb.load("fit.nc")
     """
     target = _path(path)
     if not isinstance(model, Model | Result):
