@@ -10,7 +10,7 @@ import numpy as np
 
 from pymc_nbinla.laplace.design import Covariance, Placed, Spread
 from pymc_nbinla.laplace.latent import Latent
-from pymc_nbinla.maths import Floats
+from pymc_nbinla.maths import Floats, Ints
 
 STEP = 1e-5  # for differences in θ of closed forms
 
@@ -32,6 +32,14 @@ class Moments(NamedTuple):
 def zeros(count: int) -> Floats:
     """Read-only, and taking no memory."""
     return np.broadcast_to(np.float32(0), count)
+
+
+class Coupling(NamedTuple):
+    """Draws are widened by pushing the standardised `sites` by strength·pairs times their own values."""
+
+    sites: Ints
+    pairs: Floats
+    strength: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +66,7 @@ class Conditional:
     """Each row's correlation with its cluster's direction, if rows are clustered."""
     roughness: float
     """How far the approximation is stretched: a guess at its error in posterior sds."""
+    coupling: Coupling | None = None
 
 
 class Solver(ABC):

@@ -8,7 +8,7 @@ from pymc_nbinla.laplace.conditional import Conditional, Solver
 from pymc_nbinla.laplace.fit import Fit, blas
 from pymc_nbinla.laplace.hypers.integrate import systematic
 from pymc_nbinla.laplace.shapes import reshape, shapes
-from pymc_nbinla.laplace.skewness import Skewed
+from pymc_nbinla.laplace.skewness import Skewed, skewed_sites
 from pymc_nbinla.maths import Floats
 
 VISIBLE = 0.1  # a skewness that moves a quantile by 0.05 sd
@@ -35,10 +35,18 @@ def sample(fit: Fit, count: int, chains: int, rng: np.random.Generator) -> Draws
 
 def _conditional(solver: Solver, point: Conditional, count: int, rng: np.random.Generator) -> Floats:
     """Gaussian draws, each moved along Σ·aᵢ until every site i has its own skewed shape. The constraints stay met."""
-    sites = Skewed(solver, point)
+    visible = max(np.abs(point.listed.skew).max(), np.abs(point.predictor.skew).max()) > VISIBLE
+    paired = point.coupling.sites if point.coupling else np.empty(0, int)
+    at = np.r_[paired, np.setdiff1d(skewed_sites(point), paired)] if visible else np.empty(0, int)
+    sites = Skewed(solver, point, at)
     x = sites.factor.colour(rng.standard_normal((count, len(solver.latent.pencil.order))))
-    if max(np.abs(point.listed.skew).max(), np.abs(point.predictor.skew).max()) > VISIBLE:
-        for block in np.array_split(x, 1 + count * len(sites.skew) // BLOCK):
+    for block in np.array_split(x, 1 + count * len(at) // BLOCK) if len(at) else ():
+        z = sites.design.times_each(block)
+        shaped = reshape(shapes(), sites.skew, sites.kurtosis, np.ascontiguousarray(z.T)).T
+        block += sites.response(shaped - z)
+        if point.coupling:
             z = sites.design.times_each(block)
-            block += sites.response(reshape(shapes(), sites.skew, sites.kurtosis, np.ascontiguousarray(z.T)).T - z)
+            z[:, : len(paired)] = point.coupling.strength * z[:, : len(paired)] @ point.coupling.pairs
+            z[:, len(paired) :] = 0
+            block += sites.response(z)
     return x + point.mean

@@ -1,18 +1,15 @@
 """A fit in pyINLA's terms."""
 
-import functools
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from pymc_nbinla.draws import Draws
-from pymc_nbinla.errors import PyINLAWarning
+from pymc_nbinla.errors import warn
 from pymc_nbinla.families.links import LogOffset
 from pymc_nbinla.maths import Floats, Ints
 from pymc_nbinla.results import criteria, display
@@ -23,7 +20,6 @@ from pymc_nbinla.spec.spec import Spec
 if TYPE_CHECKING:
     import xarray as xr
 
-INSIDE = (str(Path(__file__).parents[1]), str(Path(functools.__file__).parent / "functools"))
 LEVELS = (0.025, 0.5, 0.975)
 QUANTILES = [f"{level}quant" for level in LEVELS]
 
@@ -217,7 +213,7 @@ class Result(ABC):
         from pymc_nbinla.results.arviz_data import to_arviz
 
         if not self.verdict or self.verdict.notes:  # ArviZ data has no summary to show it in
-            warnings.warn(str(self.verdict), PyINLAWarning, skip_file_prefixes=INSIDE)
+            warn(str(self.verdict))
         attrs: dict[str, str | float] = {"method": self.method, "verdict": str(self.verdict)}
         if self.mlik is not None:
             attrs["log_marginal_likelihood"] = self.mlik.iloc[0, 0]

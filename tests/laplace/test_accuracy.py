@@ -5,7 +5,10 @@ import pytest
 from scipy import stats
 
 import pymc_nbinla as nb
+from pymc_nbinla.laplace import fit
+from pymc_nbinla.results.engines import distance
 from tests.exact import COLUMNS, Grid, log_group_integral, log_pc_mgamma, log_pc_prec, log_pmf
+from tests.laplace.test_robustness import GROUPED, grouped
 
 INTERCEPT = {"response": "y", "fixed": ["1"]}
 PC = {"prec": {"prior": "pc.prec", "param": [3, 0.05]}}
@@ -119,3 +122,29 @@ def test_fitted_values_are_those_of_the_transformed_marginal():
     assert row["sd"] == pytest.approx(np.sqrt(mass @ (rate - mass @ rate) ** 2), rel=0.05)
     assert row["mode"] == pytest.approx(rate[np.argmax(mass / rate)], rel=0.05)
     assert exact.error(0, np.log(row[COLUMNS].to_numpy(float))) < 0.05
+
+
+def test_many_zeros_against_one_slope_widen_the_tables_and_the_draws():
+    x = np.linspace(-1, 1, 30)
+    y = np.isin(np.arange(30), [22, 27]) * 1
+    result = nb.pyinla(
+        {"response": "y", "fixed": ["x"]}, data={"y": y, "x": x}, control=held(20), draws=20_000, random_seed=1
+    )
+
+    def log_density(a, b):
+        return sum(log_pmf(count, a + b * at, np.log(20)) for count, at in zip(y, x, strict=True)) - 0.0005 * b**2
+
+    exact = Grid(log_density, np.linspace(-22, 1, 301), np.linspace(-6, 26, 301))
+    for k in range(2):
+        assert result.summary_fixed["sd"].iloc[k] == pytest.approx(exact.sd(k), rel=0.08)
+        assert result.draws.x[:, k].std() == pytest.approx(result.summary_fixed["sd"].iloc[k], rel=0.03)
+
+
+def test_the_expansion_agrees_with_propagation_where_data_are_rich(monkeypatch):
+    data = grouped(6000, 400)
+    expanded = nb.pyinla(GROUPED, data=data)
+    monkeypatch.setattr(fit, "SMOOTH", 0)
+    propagated = nb.pyinla(GROUPED, data=data)
+    assert type(expanded.fit.solver) is not type(propagated.fit.solver)
+    assert distance(expanded, propagated) < 0.03
+    assert expanded.mlik.iloc[0, 0] == pytest.approx(propagated.mlik.iloc[0, 0], abs=0.1)

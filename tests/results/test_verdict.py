@@ -32,3 +32,12 @@ def test_shortcuts_are_distrusted_on_sparse_counts_only(inla, trusted):
     assert verdict.trusted == trusted
     assert trusted or "remove control['inla']" in str(verdict)
     assert nb.pyinla({"response": "y", "fixed": ["x"]}, data=grouped(3000), control={"inla": inla}).verdict
+
+
+def test_a_smooth_term_over_a_long_run_of_zeros_is_distrusted():
+    t = np.arange(80)
+    data = {"t": t, "y": np.random.default_rng(0).poisson(np.exp(4 - ((t - 60) / 5) ** 2))}
+    term = {"id": "t", "model": "rw2", "scale.model": True, "hyper": {"prec": {"initial": -3.4, "fixed": True}}}
+    verdict = nb.pyinla({"response": "y", "random": [term]}, data=data).verdict
+    assert not verdict
+    assert 'method="nuts"' in str(verdict)
