@@ -1,5 +1,6 @@
 """What the package raises and warns about."""
 
+import functools
 import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -7,6 +8,8 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
+
+_INSIDE = (str(Path(__file__).parent), functools.__file__.removesuffix(".py"))  # lazy results run through the latter
 
 
 class PyINLAError(ValueError):
@@ -23,7 +26,7 @@ class PyINLAWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Warn at the user's own line, however deep the cause was found."""
-    warnings.warn(message, PyINLAWarning, skip_file_prefixes=(str(Path(__file__).parent),))
+    warnings.warn(message, PyINLAWarning, skip_file_prefixes=_INSIDE)
 
 
 def unknown(where: str, value: object, choices: Iterable[object]) -> PyINLAError:

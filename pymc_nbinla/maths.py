@@ -10,6 +10,7 @@ from scipy import special
 
 type Floats = NDArray[np.floating[Any]]
 type Ints = NDArray[np.integer[Any]]
+type Bools = NDArray[np.bool_]
 type Value = Any  # a float, a NumPy array or a PyTensor variable
 type Function = Callable[..., Value]
 

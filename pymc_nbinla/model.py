@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from inspect import signature
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from pymc_nbinla.arguments import Seed, generator, seed, whole
 from pymc_nbinla.errors import PyINLAError, unknown
@@ -101,8 +101,8 @@ class Model:
         **sampler
             `cores`, `target_accept` and `progressbar`.
         """
-        options = {"draws": draws, "tune": tune, "chains": chains, "random_seed": random_seed, "pointwise": pointwise}
-        return self.fit("nuts", **options, **sampler).idata
+        sampler |= {"draws": draws, "tune": tune, "chains": chains}
+        return self.fit("nuts", random_seed=random_seed, pointwise=pointwise, **sampler).idata
 
     def fit(
         self,
@@ -132,12 +132,12 @@ class Model:
     ) -> "Crosscheck":
         """Fit with both engines, and compare their quantiles for every parameter.
 
-        Takes the arguments of `nuts`. The report has `table`, `agrees`, `plot()`, and both fits as `laplace` and `nuts`.
+        Takes the arguments of `nuts`. The report has `table`, `agrees`, `plot()`, and the fits `laplace` and `nuts`.
         """
         from pymc_nbinla.results.crosscheck import Crosscheck
 
-        options = {"draws": draws, "chains": chains, "random_seed": random_seed}
-        return Crosscheck(self.fit("laplace", **options), self.fit("nuts", **options, **sampler))
+        sampler |= {"draws": draws, "chains": chains, "random_seed": random_seed}
+        return Crosscheck(self.fit("laplace", **sampler), cast(NutsResult, self.fit("nuts", **sampler)))
 
     def predict(
         self,

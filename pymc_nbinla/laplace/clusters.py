@@ -5,7 +5,7 @@ from scipy import sparse
 
 from pymc_nbinla.laplace.design import CERTAIN, Covariance, Design, Spread
 from pymc_nbinla.laplace.latent import Latent
-from pymc_nbinla.maths import Floats, Ints
+from pymc_nbinla.maths import Bools, Floats, Ints
 
 TIED = 0.5  # the squared correlation with a node above which that node is the row's own
 ALIGNED = 0.6  # the squared correlation with its cluster's direction that keeps a row in it
@@ -20,7 +20,7 @@ class Clusters:
     unless its node is so loose that the columns which all its rows share are direction enough.
     """
 
-    def __init__(self, latent: Latent, loose: Floats, spread: Spread, curvature: Floats, tied: Floats) -> None:
+    def __init__(self, latent: Latent, loose: Bools, spread: Spread, curvature: Floats, tied: Bools) -> None:
         design, observed = latent.design, latent.spec.likelihood.observed
         used = (design.sparse != 0).astype(float)
         tied = tied & observed

@@ -9,7 +9,7 @@ from scipy import special
 from pymc_nbinla.jit import kernel
 from pymc_nbinla.laplace.conditional import Moments
 from pymc_nbinla.laplace.shapes import Shapes, shapes, standard_quantile
-from pymc_nbinla.maths import Floats, Ints
+from pymc_nbinla.maths import Bools, Floats, Ints
 
 COMPONENTS = 64  # more points than this are pooled with their like
 ALIKE = 0.06  # the kurtosis, or half the skewness, that mixing may add before one shape no longer fits
@@ -39,7 +39,7 @@ class Mixture:
         return out
 
 
-def pool(components: list[Moments], weights: Floats) -> tuple[Floats, np.ndarray]:
+def pool(components: list[Moments], weights: Floats) -> tuple[Floats, Bools]:
     """A mixture's mean, variance, skewness and excess kurtosis, and whether its components differ much."""
     weights = weights / weights.sum()
     sums = np.zeros((6, len(components[0].mean)))
@@ -65,7 +65,7 @@ def similar(components: list[Moments], weights: Floats, count: int) -> list[Ints
     variance += 1e-30
     features = np.hstack([np.log(variance) / 2, (mean - weights @ mean) / np.sqrt(weights @ variance) / 2])
 
-    def entry(members: Ints) -> tuple[float, int, Ints, np.ndarray]:
+    def entry(members: Ints) -> tuple[float, int, Ints, Bools]:
         share = np.sqrt(weights[members])  # the root keeps the tails in finer groups
         centred = features[members] - share @ features[members] / share.sum()
         spread = share @ centred**2

@@ -61,7 +61,7 @@ class Newton(Solver):
             value, slope, curvature = self.likelihood.derivatives(at.eta, near)
             return float(value.sum() + slope @ moved - 0.5 * curvature @ variance)
 
-        slopes = np.empty(0)
+        slopes: Floats = np.empty(0)
         if gradient:
             squares = at.products @ (at.x + 2 * (step + shift)) + latent.pencil.traces(covariance.values)
             slopes = self._gradient(theta, squares, expected)

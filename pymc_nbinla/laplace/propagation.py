@@ -71,7 +71,7 @@ class Propagation(Solver):
             values = ((self.likelihood.derivatives(eta, near, rows)[0], w) for eta, rows, w in last.evaluations)
             return float(sum(value[w > 0] @ w[w > 0] for value, w in values))
 
-        slopes = np.empty(0)
+        slopes: Floats = np.empty(0)
         if gradient:
             squares = latent.parts_times(last.mean) @ last.mean + latent.pencil.traces(last.covariance.values)
             slopes = self._gradient(theta, squares, expected)

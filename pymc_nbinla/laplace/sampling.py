@@ -22,14 +22,12 @@ def sample(fit: Fit, count: int, chains: int, rng: np.random.Generator) -> Draws
     with blas().limit(limits=1):
         for k in np.unique(picked):
             at = np.flatnonzero(picked == k)
-            x[at] = _conditional(solver, integral.points[k], len(at), rng)
+            x[at] = solver.latent.report(_conditional(solver, integral.points[k], len(at), rng)) + solver.latent.mean
 
     theta = np.array([point.theta for point in integral.points])[picked]
     for j, margin in zip(solver.spec.free, integral.margins, strict=True):
         order = np.lexsort((rng.uniform(size=total), theta[:, j]))
         theta[order, j] = margin.at(special.ndtri(np.sort(rng.uniform(size=total))))
-    x = solver.latent.report(x)
-    x += solver.latent.mean
     return Draws(solver.spec, theta, x, chains)
 
 

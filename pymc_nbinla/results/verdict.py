@@ -1,5 +1,6 @@
 """Whether a fit can be trusted, and what to do if not."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -59,14 +60,14 @@ def judge_laplace(fit: Fit, notes: tuple[str, ...]) -> Verdict:
         "The latent field is too far from normal: many of its nodes rest on few or zero counts.": fit.roughness,
         "The hyperparameters' posterior is too irregular to integrate well.": 3 * fit.integral.error,
     }
-    error = float(np.hypot(*causes.values()))
+    error = math.hypot(*causes.values())
     worst = max(causes, key=causes.__getitem__)
     return Verdict(error, (f"{worst} {USE_NUTS}",) * (error > DOUBTFUL), notes)
 
 
 def judge_shortcut(distance: float, best: Verdict) -> Verdict:
     """For `gaussian` and `eb`, whose error is measured against the default fit."""
-    error = float(np.hypot(distance, best.error))
+    error = math.hypot(distance, best.error)
     remedy = "The chosen strategy is too crude for these data: remove control['inla']."
     return Verdict(error, best.problems or (remedy,) * (error > DOUBTFUL), best.notes)
 

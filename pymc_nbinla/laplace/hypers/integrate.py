@@ -1,5 +1,6 @@
 """Weighted points of θ, by adaptive importance sampling in the scale where its posterior is nearly normal."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,12 +12,12 @@ from pymc_nbinla.laplace.hypers.copula import Copula, unit_diagonal
 from pymc_nbinla.laplace.hypers.margin import Margin
 from pymc_nbinla.laplace.hypers.profile import profiles
 from pymc_nbinla.laplace.hypers.surface import Surface
-from pymc_nbinla.maths import Floats, Ints
+from pymc_nbinla.maths import Bools, Floats, Ints
 
 TOLERANCE = 0.025  # posterior sds
 WIDENING = 1.4
 POINTS_EACH = 256  # at most, for each hyperparameter
-STORED = 8e6  # at most, rows and nodes times points
+STORED = 8_000_000  # at most, rows and nodes times points
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,55 +48,41 @@ def at_mode(mode: Conditional, hessian: Floats, surface: Surface) -> Integral:
 
 
 def integrate(mode: Conditional, hessian: Floats, surface: Surface) -> Integral:
-    """Draw from a copula of the profiles, refit it to the weights, and double the points until the error is small."""
-    latent, dimension = surface.solver.latent, len(hessian)
+    """Draw from a copula of the profiles, refit it to the weights, and add points until the error is small."""
+    latent, dimension, tolerance = surface.solver.latent, len(hessian), TOLERANCE
+    most = min(POINTS_EACH * min(dimension, 4), max(STORED // (len(latent.design) + latent.size), 16 * dimension))
     law = Copula(profiles(surface, mode, hessian), unit_diagonal(np.linalg.inv(hessian)))
-    batches = [(law, 4 * dimension)]
-    size, tolerance = len(latent.design) + latent.size, TOLERANCE
-    most = min(POINTS_EACH * min(dimension, 4), max(STORED / size, 16 * dimension))
-    theta, points = np.empty((0, dimension)), list[Conditional | None]()
-    done = 0
+    sample = _Sample(surface, [mode])
+    sample.add(law, 4 * dimension)
     while True:
-        new = np.vstack([each.points(count, k + 1) for k, (each, count) in enumerate(batches) if k >= done])
-        done = len(batches)
-        nearest = _nearest(law, new, theta, points, mode)
-        points += surface.each(lambda job: surface.at(*job, gradient=False), zip(new, nearest, strict=True))
-        theta = np.vstack([theta, new])
-        if not any(points):
-            raise FitError(f"The posterior of {surface.hypers[0].label!r} could not be integrated: use firmer priors.")
-
-        log_proposal = np.logaddexp.reduce([each.log_density(theta) + np.log(count) for each, count in batches])
-        log_weights = np.array([point.log_density if point else -np.inf for point in points]) - log_proposal
-        log_weights[~np.isfinite(log_weights)] = -np.inf
-        weights = special.softmax(log_weights)
-        log_own = law.log_density(theta) - log_proposal
-        misfit = np.linalg.norm(weights - special.softmax(log_own))
-        for _ in range(1 if done == 1 else 4):
+        theta, (log_weights, log_proposal) = sample.theta, sample.weigh()
+        weights, log_own = special.softmax(log_weights), law.log_density(theta) - log_proposal
+        misfit = float(np.linalg.norm(weights - special.softmax(log_own)))
+        for _ in range(1 if len(sample.batches) == 1 else 4):
             law = law.fitted(theta, weights, log_proposal)
-
-        kept = [point for point, weight in zip(points, weights, strict=True) if point and weight > 0]
-        error = np.hypot(misfit, _unevenness(kept, weights[weights > 0]) * np.linalg.norm(weights))
+        kept = weights > 0
+        error = math.hypot(misfit, _unevenness(sample.kept(kept), weights[kept]) * np.linalg.norm(weights))
         if error < tolerance or len(theta) >= most:
-            log_evidence = np.logaddexp.reduce(log_weights) - np.logaddexp.reduce(log_own)
-            return Integral(
-                kept, weights[weights > 0], law.scores(theta[weights > 0]), law, float(log_evidence), float(error)
-            )
+            log_evidence = float(np.logaddexp.reduce(log_weights) - np.logaddexp.reduce(log_own))
+            return Integral(sample.kept(kept), weights[kept], law.scores(theta[kept]), law, log_evidence, error)
+
         tolerance = TOLERANCE / 2.5 if latent.small else TOLERANCE
-        count = 2 * int(
-            min(len(theta) * (1 if error < 2 * tolerance else 2), max(most - len(theta), 4 * dimension)) // 2
-        )
-        # Where weights stand out, the law is too thin: send some of the next points there.
-        excess = np.maximum(weights - np.median(weights[weights > 0]), 0) ** 2
-        patches = min(count // 24, 16) * (dimension > 1 and misfit * np.sqrt(len(theta)) > 0.25 and excess.any())
-        if patches:
-            batches.append(
-                (
-                    law.around(theta[systematic(excess / excess.sum(), patches, 0.5)]),
-                    count // 6 // patches * 2 * patches,
-                )
-            )
-            count -= batches[-1][1]
-        batches.append((law.widened(1 + (WIDENING - 1) * min(1, 2 * error * np.sqrt(len(theta)))), count))
+        count = min(len(theta) * (1 if error < 2 * tolerance else 2), max(most - len(theta), 4 * dimension))
+        # Where weights stand out, the law is too thin: send a third of the next points there.
+        excess, patches = np.maximum(weights - np.median(weights[kept]), 0) ** 2, min(count // 24, 16)
+        if patches and dimension > 1 and misfit * np.sqrt(len(theta)) > 0.25 and excess.any():
+            local = count // 6 // patches * 2 * patches
+            sample.add(law.around(theta[systematic(excess / excess.sum(), patches, 0.5)]), local)
+            count -= local
+        sample.add(law.widened(1 + (WIDENING - 1) * min(1, 2 * error * np.sqrt(len(theta)))), count // 2 * 2)
+
+
+def widely(integral: Integral, surface: Surface) -> tuple[list[Conditional], Floats]:
+    """Weighted points that reach further into the tails, where θ goes when an influential row is left out."""
+    sample = _Sample(surface, integral.points)
+    sample.add(integral.law.widened(1.5), min(32 * len(integral.margins), 160))
+    weights = special.softmax(sample.weigh()[0])
+    return sample.kept(weights > 0), weights[weights > 0]
 
 
 def systematic(weights: Floats, count: int, shift: float) -> Ints:
@@ -103,25 +90,35 @@ def systematic(weights: Floats, count: int, shift: float) -> Ints:
     return np.minimum(np.searchsorted(np.cumsum(weights), (np.arange(count) + shift) / count), len(weights) - 1)
 
 
-def widely(integral: Integral, surface: Surface) -> tuple[list[Conditional], Floats]:
-    """Weighted points that reach further into the tails, where θ goes when an influential row is left out."""
-    law = integral.law.widened(1.5)
-    new = law.points(min(32 * len(law.margins), 160), 0)
-    known = np.array([surface.position(point) for point in integral.points])
-    nearest = _nearest(law, new, known, [*integral.points], integral.points[0])
-    points = surface.each(lambda job: surface.at(*job, gradient=False), zip(new, nearest, strict=True))
-    log_weights = np.array([point.log_density if point else -np.inf for point in points]) - law.log_density(new)
-    usable = np.flatnonzero(np.isfinite(log_weights))
-    return [point for k in usable if (point := points[k])], special.softmax(log_weights[usable])
+class _Sample:
+    """Batches of points from several laws, weighed as one sample from their mixture."""
 
+    def __init__(self, surface: Surface, starts: list[Conditional]) -> None:
+        self.surface, self.starts, self.theta = surface, starts, np.empty((0, len(surface.free)))
+        self.batches: list[tuple[Copula, int]] = []
+        self.points: list[Conditional | None] = []
 
-def _nearest(
-    law: Copula, new: Floats, theta: Floats, points: list[Conditional | None], mode: Conditional
-) -> list[Conditional]:
-    if not points:
-        return [mode] * len(new)
-    distances = ((law.scores(new)[:, None] - law.scores(theta)) ** 2).sum(-1)
-    return [points[i] or mode for i in distances.argmin(1)]
+    def add(self, law: Copula, count: int) -> None:
+        """Each new point is solved from the nearest known one."""
+        self.batches.append((law, count))
+        new, known = law.points(count, len(self.batches)), [*self.starts, *filter(None, self.points)]
+        places = law.scores(np.array([self.surface.position(point) for point in known]))
+        nearest = ((law.scores(new)[:, None] - places) ** 2).sum(-1).argmin(1)
+        self.points += self.surface.each(lambda k: self.surface.at(new[k], known[nearest[k]], False), range(count))
+        self.theta = np.vstack([self.theta, new])
+
+    def weigh(self) -> tuple[Floats, Floats]:
+        """The log weights, and the log of the expected density of points."""
+        log_proposal = np.logaddexp.reduce([law.log_density(self.theta) + np.log(count) for law, count in self.batches])
+        usable = np.isfinite(log_proposal) & np.array([point is not None for point in self.points])
+        if not usable.any():
+            label = self.surface.hypers[0].label
+            raise FitError(f"The posterior of {label!r} could not be integrated: use firmer priors.")
+        log_proposal[~np.isfinite(log_proposal)] = np.inf
+        return np.array([point.log_density if point else -np.inf for point in self.points]) - log_proposal, log_proposal
+
+    def kept(self, chosen: Bools) -> list[Conditional]:
+        return [point for point, wanted in zip(self.points, chosen, strict=True) if point and wanted]
 
 
 def _unevenness(points: list[Conditional], weights: Floats) -> float:

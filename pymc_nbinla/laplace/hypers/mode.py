@@ -58,7 +58,7 @@ def _step(surface: Surface, point: Conditional, hessian: Floats) -> tuple[Floats
     loose = np.where(gradient > 0, at < surface.upper, at > surface.lower)
     step = np.zeros(len(at))
     step[loose] = np.linalg.solve(hessian[np.ix_(loose, loose)], gradient[loose])
-    return step, float(np.sqrt(max(step @ gradient, 0)))
+    return step, float(np.sqrt(max(float(step @ gradient), 0.0)))
 
 
 def _update(hessian: Floats, step: Floats, change: Floats) -> Floats:

@@ -106,7 +106,7 @@ class _Walk:
             return Knot(at, point.log_density), 0.0
         step = self.across @ point.gradient
         step = self.surface.clip(at + step / max(1, np.abs(step).max() / 1.5)) - at
-        gain = max(0.5 * step @ point.gradient, 0)
+        gain = max(float(step @ point.gradient) / 2, 0.0)
         return Knot(at + step, point.log_density + min(gain, 2 * OFF_RIDGE)), gain
 
     def margin(self, knots: list[Knot]) -> Margin:
