@@ -22,11 +22,7 @@ from pymc_nbinla.terms.term import Field
 
 
 class FieldLaw(Law):
-    """The density of `Field`.
-
-    Its parameters are the field's θ, one by one; perhaps a shift of its mean; and last the pull of the effects that
-    came before it, which only its transform reads.
-    """
+    """The density of `Field`. Its parameters are the field's θ, one by one, and then perhaps a shift of its mean."""
 
     name = "GaussianField"
 
@@ -38,7 +34,7 @@ class FieldLaw(Law):
     def split(self, parameters: Sequence[Value]) -> tuple[list[Value], Value]:
         """θ and the mean."""
         count, mean = self.field.count, self.field.mean
-        return list(parameters[:count]), sum(parameters[count:-1], mean if mean.any() else 0)
+        return list(parameters[:count]), sum(parameters[count:], mean if mean.any() else 0)
 
     def log_density(self, value: Value, *parameters: Value) -> Value:
         field, (theta, mean) = self.field, self.split(parameters)

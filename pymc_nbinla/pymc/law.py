@@ -28,7 +28,7 @@ class Law(ABC):
     start: Floats
     """A typical value, of the variable's shape."""
     transform: Transform | None
-    """Its methods are given the generator and then the parameters."""
+    """Its methods are given the generator, the parameters and then any hints."""
 
     @abstractmethod
     def log_density(self, value: Value, *parameters: Value) -> Value: ...
@@ -76,22 +76,24 @@ def _draw(op: Draw, node: Apply, **kwargs: Any) -> tuple[Callable[..., Any], Non
 
 
 class LawRV(SymbolicRandomVariable):
-    law: Law
-
-    def __init__(self, *args: Any, law: Law, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, law: Law, count: int, **kwargs: Any) -> None:
+        self.count = count  # of the parameters
         self.law, self._print_name = law, (law.name, f"\\operatorname{{{law.name}}}")
         super().__init__(*args, name=law.name, **kwargs)
 
 
-def add(name: str, law: Law, parameters: Sequence[Value] = (), dims: Sequence[str] | None = None) -> Value:
-    """A free variable of the enclosing model."""
-    rng = pt.random.shared_rng(seed=None)
+def add(
+    name: str, law: Law, parameters: Sequence[Value], hints: Sequence[Value] = (), dims: Sequence[str] | None = None
+) -> Value:
+    """A free variable of the enclosing model. Only its transform reads the `hints`."""
+    rng, count, parameters = pt.random.shared_rng(seed=None), len(parameters), [*parameters, *hints]
     inner = [x.type() for x in (rng, *parameters)]
     next_rng, seed = pt.random.integers(0, 2**62, rng=inner[0], return_next_rng=True)
-    value = Draw(law)(seed, *inner[1:])
+    value = Draw(law)(seed, *inner[1 : 1 + count])
     cores = [f"({','.join(f'd{k}_{axis}' for axis in range(x.ndim))})" for k, x in enumerate([*parameters, value])]
     signature = f"{','.join(['[rng]', *cores[:-1]])}->[rng],{cores[-1]}"
-    rv = LawRV(inputs=inner, outputs=[next_rng, value], extended_signature=signature, law=law)(rng, *parameters)
+    op = LawRV(inputs=inner, outputs=[next_rng, value], extended_signature=signature, law=law, count=count)
+    rv = op(rng, *parameters)
     rv.str_repr = MethodType(str_for_dist, rv)
     rv._repr_latex_ = MethodType(partial(str_for_dist, formatting="latex"), rv)
     return pm.modelcontext(None).register_rv(rv, name, dims=dims)
@@ -99,7 +101,7 @@ def add(name: str, law: Law, parameters: Sequence[Value] = (), dims: Sequence[st
 
 @_logprob.register(LawRV)
 def _log_density(op: LawRV, values: list[Value], rng: Value, *parameters: Value, **kwargs: Any) -> Value:
-    return op.law.log_density(values[0], *parameters)
+    return op.law.log_density(values[0], *parameters[: op.count])
 
 
 @_support_point.register(LawRV)

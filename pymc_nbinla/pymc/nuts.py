@@ -1,5 +1,6 @@
 """The exact posterior by nutpie's NUTS, in coordinates where the Laplace fit is standard normal."""
 
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -11,6 +12,7 @@ from pymc_nbinla.arguments import whole
 from pymc_nbinla.draws import Draws
 from pymc_nbinla.errors import FitError, PyINLAError
 from pymc_nbinla.laplace.fit import blas
+from pymc_nbinla.maths import Floats
 from pymc_nbinla.pymc.compiled import for_nutpie
 from pymc_nbinla.pymc.preconditioner import precondition
 from pymc_nbinla.pymc.target import Target
@@ -51,9 +53,8 @@ def sample(
 
 
 def run(target: Target, levels: tuple[float, ...], **settings: Any) -> tuple[Draws, xr.Dataset]:
-    """Each chain starts from a standard normal point, which is a draw from the Laplace fit."""
-    size = sum(target.sizes)
-    model = for_nutpie(target.log_density, target.sizes, lambda seed: np.random.default_rng(seed).standard_normal(size))
+    """Sample at each level of acceptance in turn, until there are no divergences."""
+    model = for_nutpie(target.log_density, target.sizes, partial(_start, sum(target.sizes)))
     with blas().limit(limits=1):  # the threads go to chains
         for level in levels:
             trace = _chains(model, target_accept=level, **settings)
@@ -61,6 +62,12 @@ def run(target: Target, levels: tuple[float, ...], **settings: Any) -> tuple[Dra
                 break
         stats = trace["sample_stats"].to_dataset().assign_attrs(target_accept=level)
         return target.draws(trace["posterior"]["point"].to_numpy()), stats
+
+
+def _start(size: int, seed: int) -> Floats:
+    """A typical point of the Laplace fit. nutpie takes its first metric from the gradient, so no entry is near 0."""
+    rng = np.random.default_rng(seed)
+    return rng.choice([-1.0, 1.0], size) * rng.uniform(0.8, 1.2, size)
 
 
 def _chains(model: Any, **settings: Any) -> xr.DataTree:

@@ -74,7 +74,7 @@ class Variables:
         if guide.basis is not None:
             law.transform = Rebased(law.transform, guide.basis)
         self.earlier.append(
-            (nodes, add("fixed", law, [guide.pull(nodes, [])], _dims({"coef": pd.Index(fixed.labels)})))
+            (nodes, add("fixed", law, [], [guide.pull(nodes, [])], _dims({"coef": pd.Index(fixed.labels)})))
         )
         return self.earlier[-1][1]
 
@@ -89,7 +89,7 @@ class Variables:
             start = guide.start[at + nodes].reshape(_shape(variable))
             law = FieldLaw(field, start, flat_latent(term, 0) if field.flat.shape[0] else None)
             law.transform = transform(law, *evidence)
-            free.append((nodes, add(variable.name, law, [*theta, *shift, pull], _dims(variable.coords)).ravel()))
+            free.append((nodes, add(variable.name, law, [*theta, *shift], [pull], _dims(variable.coords)).ravel()))
             return free[-1][1]
 
         if pieces:

@@ -31,7 +31,7 @@ class Gaussian(NamedTuple):
 class Whitening(Transform):
     """x = mean + H⁻¹h + L⁻ᵀD^(−1/2)·z, where H = Q(θ) + G and exp(hᵀx − ½·xᵀGx) is roughly what the data say of x.
 
-    h follows the effects added earlier, so that the intercept, say, can move without dragging z along a ridge.
+    The variable's hint adds to h the pull of earlier effects, so that the intercept, say, drags z along no ridge.
 
     Under constraints z has more entries than x has freedom. The "Jacobian" is then N(z)/N(x; H⁻¹h, H⁻¹), which leaves
     the spare directions standard normal and x with its exact law.
@@ -73,7 +73,7 @@ class Whitening(Transform):
         return 0.5 * (distance - (value * value).sum() - spare * LOG_2PI - gaussian.log_det)
 
     def _gaussian(self, inputs: Sequence[Value]) -> Gaussian:
-        theta, mean = self.law.split(inputs[1:])
+        theta, mean = self.law.split(inputs[1:-1])
         weights, h = self.evidence(theta, inputs[1 + len(theta) : -1], self.h + inputs[-1])
         coefficients = pt.concatenate([vector(self.law.field.coefficients(theta, TENSOR)), weights])
         return Gaussian(mean, coefficients, h, *Factorise()(*self.plan, coefficients))

@@ -44,6 +44,8 @@ def test_prior_draws_under_the_default_backend():
     np.testing.assert_allclose(prior["prior"]["a"].sum("a_level"), 0, atol=1e-9)
     assert prior["prior"]["fixed"].std().item() == pytest.approx(1, abs=0.15)
     assert prior["prior_predictive"]["y"].dims == ("chain", "draw", "row")
+    beside_a_flat_intercept = model(TERMS["iid"]).to_pymc()["a"]
+    assert pm.draw(beside_a_flat_intercept, 3, mode="FAST_COMPILE").shape == (3, 6)
 
 
 def test_jax_has_the_same_density_and_gradient():
