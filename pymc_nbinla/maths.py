@@ -46,7 +46,7 @@ class Maths:
     lookup: Function
     """lookup(knots, table, x): `table[..., np.searchsorted(knots, x)]` for constant `knots` and `table`."""
     log_det: Function
-    """log_det(pencil, coefficients): `pencil.factor(coefficients).log_det` for a `sparse.Pencil` and a list of scalars."""
+    """log_det(pencil, coefficients): `pencil.factor(coefficients).log_det`, for a list of scalars."""
 
 
 NUMPY = Maths(

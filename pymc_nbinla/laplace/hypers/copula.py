@@ -48,16 +48,15 @@ class Copula:
         own = special.softmax(self.log_density(theta) - log_proposal)
         scores = self.scores(theta)
         bandwidth = 1.1 * (weights @ weights) ** 0.2
-        margins = []
+        margins, noise = [], (weights - own) ** 2
         for margin, column in zip(self.margins, scores.T, strict=True):
             coarse = np.linspace(column.min(), column.max(), 41)
             near = np.exp(-0.5 * ((coarse[:, None] - column) / bandwidth) ** 2)
             wanted, held = near @ weights + 1e-9, near @ own + 1e-9
-            # A difference no larger than its own noise would only put bumps in the curve.
-            signal, noise = (wanted - held) ** 2, near**2 @ (weights - own) ** 2
-            ratio = np.clip(wanted / held, 0.2, 5) ** (signal / (signal + noise + 1e-300))
+            ratio = np.clip(wanted / held, 0.2, 5) ** _credence(wanted - held, near**2 @ noise)
             margins.append(Margin(margin.grid, margin.log_height + np.interp(margin.scores, coarse, np.log(ratio))))
         change = _correlation(scores, weights) - _correlation(scores, own)
+        change *= _credence(change, scores.T**2 * noise @ scores**2)
         values, vectors = np.linalg.eigh(self.covariance + 0.7 * change)
         return Copula(margins, unit_diagonal((vectors * np.maximum(values, 0.005)) @ vectors.T))
 
@@ -65,6 +64,11 @@ class Copula:
 def unit_diagonal(covariance: Floats) -> Floats:
     sd = np.sqrt(np.maximum(np.diag(covariance), 1e-300))
     return covariance / np.outer(sd, sd)
+
+
+def _credence(change: Floats, variance: Floats) -> Floats:
+    """How much of a change to believe: one no larger than its own noise would only add bumps."""
+    return change**2 / (change**2 + variance + 1e-300)
 
 
 def _correlation(points: Floats, weights: Floats) -> Floats:

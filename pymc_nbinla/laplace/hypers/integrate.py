@@ -123,5 +123,6 @@ class _Sample:
 
 def _unevenness(points: list[Conditional], weights: Floats) -> float:
     """How much the latent sds vary with θ, which is what gives their mixtures tails that need more points."""
-    log_sds = 0.5 * np.log([point.listed.variance + 1e-30 for point in points])
-    return float(0.5 * np.sqrt(weights @ (log_sds - weights @ log_sds) ** 2).max())
+    variances = np.array([point.listed.variance for point in points], float) + 1e-30
+    evenness = (weights @ np.sqrt(variances)) ** 2 / (weights @ variances)
+    return 0.5 * math.sqrt(max(1 - evenness.min(), 0))
