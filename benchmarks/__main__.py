@@ -1,7 +1,8 @@
 import argparse
 from importlib import import_module
 
-NAMES = ["likelihood", "startup", "scaling", "breadth", "workflow", "many", "nuts", "calibration", "verdict"]
+# Scaling goes first, because a child process inherits its parent's peak memory.
+NAMES = ["scaling", "startup", "likelihood", "breadth", "workflow", "many", "nuts", "calibration", "verdict"]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Run the benchmarks on an idle machine.")
 parser.add_argument("names", nargs="*", choices=NAMES, help="by default, all")

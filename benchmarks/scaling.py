@@ -47,16 +47,16 @@ def tabulate(call):
 
 
 def measure(make, rows):
-    """Seconds, megabytes allocated by the fit, and the peak megabytes of the whole process."""
-    times = []
-    for seed in range(4):
+    """Seconds, megabytes allocated by the fit, and the peak megabytes of a process after its first fit."""
+    tabulate(make(np.random.default_rng(0), rows))
+    process, times = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3, []
+    for seed in (1, 2, 3):
         call, start = make(np.random.default_rng(seed), rows), time.perf_counter()
         tabulate(call)
         times.append(time.perf_counter() - start)
-    process = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
     tracemalloc.start()
     tabulate(call)
-    return np.median(times[1:]), tracemalloc.get_traced_memory()[1] / 1e6, process
+    return np.median(times), tracemalloc.get_traced_memory()[1] / 1e6, process
 
 
 def run() -> None:

@@ -3,8 +3,9 @@
 import numpy as np
 from scipy import sparse
 
-from pymc_nbinla.laplace.design import CERTAIN, Covariance, Design, Spread
+from pymc_nbinla.laplace.design import Covariance, Design, Spread
 from pymc_nbinla.laplace.latent import Latent
+from pymc_nbinla.laplace.rows import CERTAIN
 from pymc_nbinla.maths import Bools, Floats, Ints
 
 TIED = 0.5  # the squared correlation with a node above which that node is the row's own

@@ -25,7 +25,9 @@ class Moments(NamedTuple):
     @classmethod
     def compact(cls, mean: Floats, *shape: Floats) -> "Moments":
         """Single precision is plenty for all but the mean; shapes that are not given are those of a normal."""
-        return cls(mean, *(part.astype(np.float32) for part in shape), *[zeros(len(mean))] * (3 - len(shape)))
+        return cls(
+            mean, *(part.astype(np.float32, copy=False) for part in shape), *[zeros(len(mean))] * (3 - len(shape))
+        )
 
 
 @lru_cache(maxsize=16)

@@ -9,8 +9,6 @@ from pymc_nbinla.laplace import rows
 from pymc_nbinla.maths import Floats, Ints
 from pymc_nbinla.sparse import Pencil
 
-CERTAIN = 1e-60  # the variance given to a row that no node moves
-
 
 class Covariance(NamedTuple):
     """Σ on the pattern of the factor."""
@@ -35,7 +33,7 @@ class Spread(NamedTuple):
 
     def inherited(self, node_shape: Floats, power: int) -> Floats:
         """The standardised cumulant of that order which each row gets from its node."""
-        result = node_shape[self.node]
+        result = node_shape.astype(np.float32).take(self.node)
         for _ in range(power):
             result *= self.correlation
         return result
@@ -95,6 +93,4 @@ class Placed:
             1, np.sqrt(covariance.variance), np.zeros(len(covariance.cross)), where=covariance.variance > 0
         )
         values, cross, _, mix = covariance
-        variance, sums, node, share = rows.spread(self.design.rows, self.paired, cross, values, mix, scale, sources)
-        share /= np.sqrt(np.maximum(variance, CERTAIN, out=variance))
-        return Spread(variance, sums, node, np.clip(share, -1, 1, out=share))
+        return Spread(*rows.spread(self.design.rows, self.paired, cross, values, mix, scale, sources))

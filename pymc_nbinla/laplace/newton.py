@@ -5,9 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from pymc_nbinla.errors import FitError
+from pymc_nbinla.jit import REORDER, kernel
 from pymc_nbinla.laplace.conditional import Conditional, Moments, Solver, row_shape, zeros
+from pymc_nbinla.laplace.design import Covariance
 from pymc_nbinla.laplace.latent import Latent
-from pymc_nbinla.maths import Floats
+from pymc_nbinla.maths import Bools, Floats
 from pymc_nbinla.sparse import Factor, SingularError
 
 ITERATIONS = 150
@@ -26,6 +28,17 @@ class Position(NamedTuple):
     """Row k is partₖ·x."""
 
 
+class Expansion(NamedTuple):
+    variance: Floats
+    tilt: Floats
+    node_shape: Floats
+    own_skew: Floats
+    skew: Floats
+    log_factor: float
+    """The sums over the rows in log p(y | θ)."""
+    roughness: float
+
+
 class Newton(Solver):
     """With ℓ₃ and ℓ₄ the rows' higher derivatives, v their variances and t = ½·Aᵀ(ℓ₃v):
 
@@ -39,52 +52,40 @@ class Newton(Solver):
         self.corrected, self.sites = corrected, latent.rows
 
     def solve(self, theta: Floats, state: Floats | None, gradient: bool = False) -> Conditional:
-        latent, design, family = self.latent, self.latent.design, self.spec.split(theta)[0]
+        latent, family, on = self.latent, self.spec.split(theta)[0], int(self.corrected)
         at, factor, pull, step = self.climb(theta, state)
-        third, fourth = self._higher(at, family)
         covariance = latent.covariance(factor)
-        spread = self.sites.spread(covariance, third[None])
-        variance, sd = spread.variance, np.sqrt(spread.variance)
-        weighted = third * variance
-        tilt = 0.5 * design.transposed_times(weighted)
-        shift = factor.solve(tilt)
-        moved = design.times(step + shift)
-        own = weighted * sd
-        (skew,) = row_shape(spread, [own])
-
+        beyond = self._expand(at, family, covariance)
+        shift = factor.solve(beyond.tilt)
         objective = at.value + self.likelihood.constant(family) + latent.log_normaliser(theta)
-        objective += self.spec.log_prior(theta) + latent.log_volume(factor) + (0.5 * pull + tilt) @ step
-        square = variance * variance
-        correction = 0.5 * tilt @ shift + fourth @ square / 8 + own @ skew / 12
+        objective += self.spec.log_prior(theta) + latent.log_volume(factor) + (0.5 * pull + beyond.tilt) @ step
+        moved = latent.design.times(step + shift)
 
         def expected(near: Floats) -> float:
             value, slope, curvature = self.likelihood.derivatives(at.eta, near)
-            return float(value.sum() + slope @ moved - 0.5 * curvature @ variance)
+            return float(value.sum() + slope @ moved - 0.5 * (curvature @ beyond.variance))
 
         slopes: Floats = np.empty(0)
         if gradient:
             squares = at.products @ (at.x + 2 * (step + shift)) + latent.pencil.traces(covariance.values)
             slopes = self._gradient(theta, squares, expected)
 
-        # The next terms of the expansion: in log p(y | θ), against its spread over θ; and in a node's variance.
-        leverage = np.abs(at.curvature) * variance
-        roughness = max(leverage @ square / 12 / np.sqrt(1 + leverage.sum()), np.abs(spread.node_shape).max() ** 2 / 4)
-
-        mode, on = at.x + step, int(self.corrected)
-        mean = mode + on * shift
+        mean = at.x + step + on * shift
+        eta = np.add(at.eta, moved if on else latent.design.times(step), out=moved)
+        predictor = Moments.compact(eta, beyond.variance, *[beyond.skew][:on])
         return Conditional(
             theta=theta,
-            log_density=objective + on * correction,
+            log_density=objective + on * (0.5 * beyond.tilt @ shift + beyond.log_factor),
             objective=objective,
             gradient=slopes,
-            state=mode,
+            state=at.x + step,
             mean=mean,
-            listed=self._listed(mean, covariance, spread.node_shape[:on]),
-            predictor=Moments.compact(at.eta + (moved if on else design.times(step)), variance, *[skew][:on]),
+            listed=self._listed(mean, covariance, beyond.node_shape[:on]),
+            predictor=predictor,
             curvature=at.curvature.astype(np.float32),
-            site_shape=Moments.compact(zeros(len(own)), variance, *[own][:on]),
+            site_shape=Moments.compact(zeros(len(eta)), predictor.variance, *[beyond.own_skew][:on]),
             alignment=None,
-            roughness=float(roughness),
+            roughness=beyond.roughness,
         )
 
     def climb(self, theta: Floats, x: Floats | None) -> tuple[Position, Factor, Floats, Floats]:
@@ -109,9 +110,8 @@ class Newton(Solver):
             pull = design.transposed_times(at.slope) - coefficients @ at.products
             step = factor.solve(pull)
             change = design.times(step)
-            squared = change * change * observed
-            largest, weights = np.sqrt(squared.max()), np.abs(at.curvature)
-            if largest < 0.02 and latent.size * (weights @ squared) <= SETTLED * weights.sum() and pull @ step < 10:
+            largest, mean_square = _size_of(change, at.curvature, observed)
+            if largest < 0.02 and latent.size * mean_square <= SETTLED and pull @ step < 10:
                 return at, factor, pull, step
             # The likelihood's tails are linear, so a full step can overshoot without bound.
             length = min(1.0, reach / max(largest, 1e-9))
@@ -141,17 +141,46 @@ class Newton(Solver):
                 return self._factor(coefficients, at._replace(curvature=np.abs(at.curvature)))
             raise self._improper(fault.node) from None
 
-    def _higher(self, at: Position, family: Floats) -> tuple[Floats, Floats]:
-        below, above = (self.likelihood.derivatives(at.eta + nudge, family)[2] for nudge in (-NUDGE, NUDGE))
-        third = below - above
+    def _expand(self, at: Position, family: Floats, covariance: Covariance) -> Expansion:
+        """Arrays over the rows are reused, since on large data they are most of the memory."""
+        third, fourth = (self.likelihood.derivatives(at.eta + h, family)[2] - at.curvature for h in (-NUDGE, NUDGE))
+        third -= fourth
+        fourth *= 2
+        fourth += third  # −NUDGE²·ℓ₄
         third *= 0.5 / NUDGE
-        below += above
-        below -= 2 * at.curvature
-        below *= -1 / NUDGE**2
-        return third, below
+        spread = self.sites.spread(covariance, third[None])
+        variance = spread.variance
+        third *= variance
+        tilt = 0.5 * self.latent.design.transposed_times(third)
+        fourth *= variance
+        log_factor = fourth @ variance / (-8 * NUDGE**2)
+
+        # The next terms of the expansion: in log p(y | θ), against its spread over θ; and in a node's variance.
+        leverage = np.abs(np.multiply(at.curvature, variance, out=fourth), out=fourth)
+        effective = 1 + leverage.sum()
+        leverage *= variance
+        roughness = max(leverage @ variance / 12 / np.sqrt(effective), np.abs(spread.node_shape).max() ** 2 / 4)
+
+        third *= np.sqrt(variance, out=fourth)
+        own = third.astype(np.float32)
+        del third, fourth, leverage
+        (skew,) = row_shape(spread, [own])
+        log_factor += float(own @ skew) / 12
+        return Expansion(variance, tilt, spread.node_shape, own, skew, float(log_factor), float(roughness))
 
     def _improper(self, node: int) -> FitError:
         return FitError(
             f"The data and the priors do not determine {self.latent.name(node)}: it is confounded with another effect, "
             "or all its counts are zero. Give it a proper prior or a constraint, or leave one of the effects out."
         )
+
+
+@kernel(fastmath=REORDER)
+def _size_of(change: Floats, curvature: Floats, observed: Bools) -> tuple[float, float]:
+    """The largest change in an observed row's η, and the mean square weighted by curvature."""
+    largest, squares, total = 0.0, 0.0, 1e-300
+    for i in range(len(change)):
+        largest = max(largest, abs(change[i]) * observed[i])
+        squares += abs(curvature[i]) * change[i] * change[i]
+        total += abs(curvature[i])
+    return largest, squares / total

@@ -9,6 +9,7 @@ from pymc_nbinla.jit import REORDER, kernel
 from pymc_nbinla.maths import Floats, Ints
 
 CHUNK = 256
+CERTAIN = 1e-60  # the variance given to a row that no node moves
 
 
 class Rows(NamedTuple):
@@ -103,12 +104,12 @@ def spread(
 
     `cross` is Σ between each node and each dense one, and `mix`, unless empty, takes dense nodes to reported ones. With
     t = Cov(row, node)·scale[node], row k of the second result sums sources[k, row]·t^(3+k) by node. The last two
-    results are each row's node of largest |t|, and that t.
+    results are each row's node of largest |t|, and that t over the row's sd.
     """
     dense, dense_nodes, indptr, indices, data = rows
     p, n = dense.shape
     variance, sums = np.zeros(n), np.zeros((len(sources), len(scale)))
-    best, share = np.zeros(n, np.int64), np.zeros(n)
+    best, share = np.zeros(n, np.int32), np.zeros(n, np.float32)
     with_dense, with_sparse, mixed, pair = np.empty((p, CHUNK)), np.empty(len(data)), np.empty(CHUNK), np.int64(0)
     for low in range(0, n, CHUNK):
         count = min(CHUNK, n - low)
@@ -136,6 +137,9 @@ def spread(
                 sums[k, j] += total
             for r in range(count):
                 _keep_largest(best, share, u(low + r), j, shared[r] * unit)
+        for r in range(low, low + count):
+            variance[u(r)] = max(variance[u(r)], CERTAIN)
+            share[u(r)] = min(max(share[u(r)] / np.sqrt(variance[u(r)]), -1.0), 1.0)
     return variance, sums, best, share
 
 
@@ -196,4 +200,4 @@ def _combine(out: Floats, weights: Floats, matrix: Floats, low: int, count: int)
 def _keep_largest(best: Ints, share: Floats, r: np.uint64, node: int, t: float) -> None:
     held, holder = share[r], best[r]
     larger = abs(t) > abs(held)
-    best[r], share[r] = node if larger else holder, t if larger else held
+    best[r], share[r] = np.int32(node) if larger else holder, np.float32(t) if larger else held

@@ -13,6 +13,7 @@ from pymc_nbinla.maths import Floats
 LIMIT = 300.0  # of |θ|, short of overflow
 THREADED_FROM = 30_000  # rows and entries of the factor; below that the interpreter's lock takes the gain
 MOST_THREADS = 4
+ROWS_AT_ONCE = 2_500_000  # over all threads; by then memory, not arithmetic, sets the pace
 
 
 class Surface:
@@ -54,8 +55,19 @@ class Surface:
     def each[T, R](self, job: Callable[[T], R], items: Iterable[T]) -> list[R]:
         """Jobs depend on nothing but their item, so the number of threads cannot change a result."""
         latent = self.solver.latent
-        threads = min(numba.config.NUMBA_NUM_THREADS, MOST_THREADS)
+        threads = min(numba.config.NUMBA_NUM_THREADS, MOST_THREADS, ROWS_AT_ONCE // len(latent.design))
         if threads < 2 or len(latent.design) + latent.pencil.layout.base[-1] / 4 < THREADED_FROM:
             return [job(item) for item in items]
-        with ThreadPoolExecutor(threads) as pool:
-            return list(pool.map(job, items))
+        waiting, done = enumerate(list(items)), dict[int, R]()
+
+        def work() -> None:
+            for index, item in waiting:
+                done[index] = job(item)
+
+        # This thread works too, because the memory that a thread frees serves only that thread.
+        with ThreadPoolExecutor(threads - 1) as pool:
+            others = [pool.submit(work) for _ in range(threads - 1)]
+            work()
+        for other in others:
+            other.result()
+        return [done[index] for index in range(len(done))]
