@@ -21,10 +21,12 @@ class Case:
     exposure: bool = False
     data: bool = False
     distinct: bool = False
+    builder: bool = False
 
 
 CASES = [
     Case("variant 0"),
+    Case("variant 0, to_pymc()", builder=True),
     Case("variant 0, pm.Data", data=True),
     Case("variant 0, exposure", exposure=True),
     Case("variant 1", variant=1, exposure=True),
@@ -52,6 +54,12 @@ def compiled(case: Case, stock: bool) -> Callable[[np.ndarray], tuple]:
             pm.NegativeBinomial("y", mu=exposure * pm.math.exp(eta), alpha=size, observed=y)
         else:
             nb.NBinomial("y", eta=eta, theta=theta, E=exposure, scale=scale, variant=case.variant, observed=y)
+    if case.builder and not stock:
+        control = {
+            "fixed": {"prec": 1, "prec.intercept": 1},
+            "family": {"hyper": [{"prior": "normal", "param": [0, 1]}]},
+        }
+        model = nb.Model({"response": "y", "fixed": ["x"]}, data={"y": y, "x": x}, control=control).to_pymc()
     function = model.logp_dlogp_function(ravel_inputs=True)
     function.set_extra_values({})
     return function
@@ -68,7 +76,8 @@ def run() -> None:
     print(f"{'value and gradient':<22}{'PyMC, ns/row':>14}{'ours, ns/row':>14}{'ratio':>8}")
     for case in CASES:
         functions = [compiled(case, stock) for stock in (True, False)]
-        np.testing.assert_allclose(*(np.hstack(function(POINT)) for function in functions), rtol=1e-7)
+        if not case.builder:  # which whitens the coefficients, so that the same point means another
+            np.testing.assert_allclose(*(np.hstack(function(POINT)) for function in functions), rtol=1e-7)
         # Taken in turns, so that a busy spell slows both.
         rounds = [[seconds(function, max(5, 50_000 // case.rows)) for function in functions] for _ in range(20)]
         stock, ours = np.min(rounds, axis=0) / case.rows * 1e9

@@ -5,7 +5,7 @@ from math import factorial, log
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
-from pymc_nbinla.families.compiling import inlined
+from pymc_nbinla.jit import inlined
 
 LOG_2 = log(2)
 _LOG_2_HIGH, _LOG_2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # whole multiples of the first are exact

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from pymc_nbinla.families.compiling import inlined, loop
 from pymc_nbinla.families.elementary import clip, exp, log_ratio, stirling_error
+from pymc_nbinla.jit import inlined, loop
 from pymc_nbinla.maths import Floats, Value
 
 # Within these limits no product overflows. Beyond them the density is, to rounding error, linear in the log mean,

@@ -8,9 +8,9 @@ also run on JAX arrays, and on complex numbers: f′(x) = Im f(x + i·STEP)/STEP
 import numpy as np
 from numba.extending import register_jitable
 
-from pymc_nbinla.families.compiling import loop
 from pymc_nbinla.families.elementary import clip
 from pymc_nbinla.families.kernels import LOG_INFINITY, LOG_LIMIT
+from pymc_nbinla.jit import loop
 from pymc_nbinla.maths import Floats, Value
 
 STEP = 1e-15

@@ -7,9 +7,9 @@ and means, so such rows go to the general kernel.
 
 import numpy as np
 
-from pymc_nbinla.families.compiling import inlined, loop, summing_loop
 from pymc_nbinla.families.elementary import clip, exp
 from pymc_nbinla.families.kernels import LOG_INFINITY, LOG_LIMIT, log_pmf
+from pymc_nbinla.jit import REORDER, inlined, kernel, loop
 from pymc_nbinla.maths import Floats, Ints
 
 _COUNTS, _LOG_MEAN = 2**11, 7.0  # below these, cancellation costs a row less than 1e-10
@@ -28,7 +28,7 @@ def _moderate(log_mean: float) -> bool:
     return abs(log_mean - (_LOG_MEAN - LOG_LIMIT) / 2) < (_LOG_MEAN + LOG_LIMIT) / 2
 
 
-@summing_loop
+@kernel(fastmath=REORDER)
 def _slopes(y: Ints, log_mean: Floats, odds: Floats, size: float, slope: Floats) -> tuple[float, float, int]:
     """Fill `slope`. Returns Σ y·log μ, Σ slope, and a bound on the counts, which is −1 if any row is unsuitable."""
     linear, slopes, bound, extreme = 0.0, 0.0, 0, 0

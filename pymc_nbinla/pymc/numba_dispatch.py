@@ -2,21 +2,21 @@
 
 from collections.abc import Callable
 from hashlib import sha256
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from pytensor.graph import Apply, Op
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_and_cache_key
 
-from pymc_nbinla.families import compiling, total
+from pymc_nbinla.families import total
+from pymc_nbinla.jit import DIGEST
 from pymc_nbinla.maths import Value
 from pymc_nbinla.pymc.ops import MISMATCH, CountOp, LogLikelihood
 
 
 def _cache_key(op: Op, *details: object) -> str:
     """PyTensor keeps compiled graphs for as long as their key stays the same, so it covers the code inside them."""
-    return sha256(repr((type(op), details, compiling.DIGEST)).encode() + Path(__file__).read_bytes()).hexdigest()
+    return sha256(repr((type(op), details, DIGEST)).encode()).hexdigest()
 
 
 @numba_njit

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable
 from hashlib import sha256
-from inspect import getfile
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,14 +10,8 @@ from pytensor.graph import Apply
 from pytensor.link.numba.cache import compile_numba_function_src
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_and_cache_key
 
-from pymc_nbinla import jit
-from pymc_nbinla.laplace import rows
+from pymc_nbinla.jit import DIGEST
 from pymc_nbinla.pymc.sparse_ops import KernelOp
-from pymc_nbinla.sparse import numeric, steps
-
-# PyTensor keeps compiled graphs for as long as their key stays the same, so the key covers the code inside them.
-_SOURCES = [__file__, *(str(module.__file__) for module in (jit, rows, numeric, steps))]
-_CODE = sha256(b"".join(Path(source).read_bytes() for source in _SOURCES)).hexdigest()
 
 
 @intrinsic
@@ -40,4 +32,4 @@ def _kernel_op(op: KernelOp, node: Apply, **kwargs: Any) -> tuple[Callable[..., 
     source = f"def kernel_op({', '.join(names)}): return kernel({arguments}){'[0]' * (len(node.outputs) == 1)}"
     scope = {"kernel": op.kernel, "as_writable": _as_writable, "np": np, "__name__": __name__}
     function = numba_njit(compile_numba_function_src(source, "kernel_op", scope))
-    return function, sha256(f"{type(op)}{_CODE}".encode() + Path(getfile(op.kernel.py_func)).read_bytes()).hexdigest()
+    return function, sha256(f"{type(op)}{DIGEST}".encode()).hexdigest()

@@ -13,7 +13,7 @@ from pymc_nbinla.priors.pc_gamma import PCMGamma
 
 DOUBTFUL = 0.18  # posterior sds: between the 0.1 that is harmless and the 0.3 that must never pass
 LEAST_ESS = 400
-MOST_RHAT = 1.01
+MOST_RHAT = 1.01  # among ten parameters; the largest of more is larger by chance
 UNLIKELY = 0.002  # the prior probability of so small a size
 USE_NUTS = 'Fit with method="nuts", or compare the two with Model.crosscheck().'
 
@@ -74,9 +74,10 @@ def judge_shortcut(distance: float, best: Verdict) -> Verdict:
 
 def judge_nuts(divergences: int, mixed: Mixing, notes: tuple[str, ...]) -> Verdict:
     least, rhat = min(mixed.bulk_ess.min(), mixed.tail_ess.min()), mixed.rhat.max()
+    allowed = MOST_RHAT + 0.004 * max(math.log(len(mixed.rhat) / 10), 0)
     faults = {
         f"NUTS had {divergences} divergent transitions: raise target_accept.": divergences > 0,
-        f"The chains disagree (R-hat {rhat:.3f}): raise tune and draws.": not rhat <= MOST_RHAT,
+        f"The chains disagree (R-hat {rhat:.3f}): raise tune and draws.": not rhat <= allowed,
         f"There are too few effective draws ({least:.0f}): raise draws.": not least >= LEAST_ESS,
     }
     return Verdict(float(2 / np.sqrt(least)), tuple(text for text, found in faults.items() if found), notes)

@@ -13,9 +13,11 @@ from pytensor.graph import vectorize_graph
 from pytensor.link.numba.dispatch.basic import numba_funcify_and_cache_key
 
 import pymc_nbinla as nb
-from pymc_nbinla.families import compiling, counts
+from pymc_nbinla import jit
+from pymc_nbinla.families import counts
 from pymc_nbinla.families.links import Cauchit, Cloglog, Loga, Loglog, LogOffset, Probit
 from pymc_nbinla.maths import NUMPY
+from pymc_nbinla.pymc import numba_dispatch
 from pymc_nbinla.pymc.maths import TENSOR
 from pymc_nbinla.pymc.ops import LogLikelihood, LogPmf
 from tests.families import exact
@@ -142,10 +144,10 @@ def test_constant_counts_and_sizes_leave_no_gamma_function():
 
 
 def test_cache_keys_follow_the_kernels_source(monkeypatch):
-    assert compiling.DIGEST in LogPmf.kernel.py_func.__qualname__
+    assert jit.DIGEST in LogPmf.kernel.py_func.__qualname__
     node, keys = LogPmf().make_node(1, 0.0, 0.0), []
     for digest in ("old", "old", "new"):
-        monkeypatch.setattr(compiling, "DIGEST", digest)
+        monkeypatch.setattr(numba_dispatch, "DIGEST", digest)
         keys.append(numba_funcify_and_cache_key(node.op, node=node)[1])
     assert keys[0] == keys[1] != keys[2]
 
