@@ -46,7 +46,7 @@ def pool(components: list[Moments], weights: Floats) -> tuple[Floats, Bools]:
     for component, weight in zip(components, weights, strict=True):
         sums[0] += weight * component.mean
     for component, weight in zip(components, weights, strict=True):
-        _accumulate(sums, weight, component.mean, *(np.require(part, np.float32, "CW") for part in component[1:]))
+        _accumulate(sums, weight, component.mean, *(np.require(part, np.float32, ["C", "W"]) for part in component[1:]))
     _, variance, mixing_skew, mixing_kurtosis, skew, kurtosis = sums
     np.maximum(variance, 1e-60, out=variance)
     sums[2::2] /= variance * np.sqrt(variance)
