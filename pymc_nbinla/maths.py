@@ -24,7 +24,6 @@ class Maths:
     arctan2: Function
     cos: Function
     digamma: Function
-    erfc: Function
     erfcx: Function
     exp: Function
     expm1: Function
@@ -55,7 +54,6 @@ NUMPY = Maths(
     arctan2=np.arctan2,
     cos=np.cos,
     digamma=special.digamma,
-    erfc=special.erfc,
     erfcx=special.erfcx,
     exp=np.exp,
     expm1=np.expm1,

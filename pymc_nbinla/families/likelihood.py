@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pymc_nbinla.families import counts, kernels
 from pymc_nbinla.families.links import Link, Log
-from pymc_nbinla.maths import NUMPY, Floats, Ints, Maths, Value
+from pymc_nbinla.maths import NUMPY, Bools, Floats, Ints, Maths, Value
 
 type Theta = Sequence[Value] | Floats
 
@@ -36,7 +35,7 @@ class Likelihood:
     link_covariate: Floats | None = None
 
     @cached_property
-    def observed(self) -> NDArray[np.bool_]:
+    def observed(self) -> Bools:
         return self.weights > 0
 
     def derivatives(self, eta: Floats, theta: Theta, rows: Ints | None = None) -> tuple[Floats, Floats, Floats]:

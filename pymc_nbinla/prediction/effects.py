@@ -5,10 +5,9 @@ from math import prod
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from pymc_nbinla.errors import PyINLAError, warn
-from pymc_nbinla.maths import Floats, Ints
+from pymc_nbinla.maths import Bools, Floats, Ints
 from pymc_nbinla.prediction.extension import Extension, layers
 from pymc_nbinla.prediction.laws import Law, Pairs
 from pymc_nbinla.prediction.levels import UndefinedError, place
@@ -26,7 +25,7 @@ MAX_CELLS = 50_000_000  # of one draw
 class Column:
     """One axis of a term in the new rows. Arrays are uses × rows, where the uses are the term and its copies."""
 
-    def __init__(self, indexes: Sequence[Index | None], at: Ints, present: NDArray[np.bool_], table: Table) -> None:
+    def __init__(self, indexes: Sequence[Index | None], at: Ints, present: Bools, table: Table) -> None:
         self.indexes, self.present, self.table = [index for index in indexes if index], present, table
         self.at = np.where(present, at, 0)
         self.new = self.at == NEW
@@ -50,7 +49,7 @@ class Column:
         self.at[self.new] = nodes[codes]
         return law if law.size else None
 
-    def refuse(self, remedy: str, which: NDArray[np.bool_] | bool = True) -> None:
+    def refuse(self, remedy: str, which: Bools | bool = True) -> None:
         bad = self.new.copy()
         bad[self.new] = which
         for index, rows in zip(self.indexes, bad, strict=False):
@@ -104,7 +103,7 @@ class Effects:
             eta += effect.reshape(len(eta), -1).take(cells, axis=1) * weights
 
 
-def _warn_if_missing(term: Term, missing: NDArray[np.bool_]) -> None:
+def _warn_if_missing(term: Term, missing: Bools) -> None:
     """A missing level adds nothing, as in fitting. That is likely a slip if no fitted row had one."""
     if missing.any() and len(term.listings) == 1 and np.diff(term.design.indptr).all():
         warn(f"column {term.label!r} is missing in {missing.sum()} new row(s), so its term adds nothing to them.")

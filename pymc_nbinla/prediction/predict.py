@@ -13,7 +13,7 @@ from pymc_nbinla.draws import BLOCK
 from pymc_nbinla.errors import PyINLAError, unknown
 from pymc_nbinla.prediction.effects import Effects
 from pymc_nbinla.prediction.fitted import SAMPLE, Fitted, stacked
-from pymc_nbinla.results.arviz_data import storable
+from pymc_nbinla.results.arviz_data import row_labels
 from pymc_nbinla.results.result import Result
 from pymc_nbinla.spec.encoding import TermEncoding
 from pymc_nbinla.spec.family import per_row
@@ -53,7 +53,7 @@ def predict(
     values = _simulate(fitted, table, _arguments(spec, table, given), _kept(spec, table, exclude), rng)
     coords = {dim: fitted.posterior[dim].to_numpy() for dim in SAMPLE}
     shape = *map(len, coords.values()), len(table)
-    coords["row"] = storable(table.rows) if table.rows.is_unique else np.arange(len(table))
+    coords["row"] = row_labels(table.rows)
     variables = {name: (tuple(coords), array.reshape(shape)) for name, array in values.items()}
     groups = {name: node.to_dataset(inherit=False).copy() for name, node in fitted.idata.children.items()}
     return xr.DataTree.from_dict(groups | {"predictions": xr.Dataset(variables, coords)})

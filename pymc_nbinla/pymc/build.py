@@ -17,7 +17,7 @@ from pymc_nbinla.spec.spec import Spec
 def to_pymc(spec: Spec) -> pm.Model:
     """Rows with no response are left out of the observed variable, so the model stays continuous."""
     variables, rows = Variables(spec), np.flatnonzero(spec.likelihood.observed)
-    with pm.Model(coords={"row": row_labels(spec)[rows]}, model=None) as model:
+    with pm.Model(coords={"row": row_labels(spec.rows)[rows]}, model=None) as model:
         family = variables.add_family()
         _observe(spec, variables.add_predictor(rows), family, rows)
     return model

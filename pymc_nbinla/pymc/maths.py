@@ -36,7 +36,6 @@ TENSOR = Maths(
     arctan2=_on_floats(pt.arctan2),
     cos=_on_floats(pt.cos),
     digamma=_on_floats(pt.digamma),
-    erfc=_on_floats(pt.erfc),
     erfcx=_on_floats(pt.erfcx),
     exp=_on_floats(pt.exp),
     expm1=_on_floats(pt.expm1),

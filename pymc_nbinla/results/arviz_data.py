@@ -9,7 +9,6 @@ import xarray as xr
 
 from pymc_nbinla.draws import Draws
 from pymc_nbinla.maths import Floats, Ints
-from pymc_nbinla.spec.spec import Spec
 
 SMALL = 10_000_000  # rows × draws up to which values for each row are included unasked
 
@@ -21,7 +20,10 @@ def to_arviz(
     spec, likelihood = draws.spec, draws.spec.likelihood
     observed, missing = np.flatnonzero(likelihood.observed), np.flatnonzero(~likelihood.observed)
     counts = {spec.response: ("row", likelihood.y[observed].astype(np.int64))}
-    groups = {"posterior": posterior(draws), "observed_data": xr.Dataset(counts, {"row": row_labels(spec)[observed]})}
+    groups = {
+        "posterior": posterior(draws),
+        "observed_data": xr.Dataset(counts, {"row": row_labels(spec.rows)[observed]}),
+    }
     held = {hyper.name: hyper.scale.to_user(hyper.initial) for hyper in spec.hypers if hyper.fixed}
     if held:
         groups["constant_data"] = xr.Dataset(held)
@@ -65,9 +67,9 @@ def labelled(variables: dict[str, tuple[np.ndarray, dict[str, pd.Index]]], chain
     return xr.Dataset(arrays, coords)
 
 
-def row_labels(spec: Spec) -> np.ndarray:
+def row_labels(rows: pd.Index) -> np.ndarray:
     """The data's own, unless they repeat."""
-    return storable(spec.rows) if spec.rows.is_unique else np.arange(len(spec.rows))
+    return storable(rows) if rows.is_unique else np.arange(len(rows))
 
 
 def storable(labels: pd.Index) -> np.ndarray:
@@ -78,5 +80,5 @@ def storable(labels: pd.Index) -> np.ndarray:
 
 def _per_row(draws: Draws, rows: Ints, make: Callable[[Floats, Ints], np.ndarray]) -> xr.Dataset:
     values = np.hstack([make(draws.predictor(block), block) for block in draws.blocks(rows)])
-    coords = {"row": pd.Index(row_labels(draws.spec)[rows])}
+    coords = {"row": pd.Index(row_labels(draws.spec.rows)[rows])}
     return labelled({draws.spec.response: (values, coords)}, draws.chains, len(values) // draws.chains)

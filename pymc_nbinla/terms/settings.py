@@ -1,6 +1,5 @@
 """Typed reading of a user's dict of options."""
 
-import re
 import reprlib
 from collections.abc import Collection, Mapping
 from numbers import Real
@@ -11,11 +10,7 @@ from scipy import sparse
 
 from pymc_nbinla.errors import PyINLAError, unknown
 from pymc_nbinla.maths import Floats
-
-
-def squash(name: object) -> str:
-    """A name as R-INLA compares them: without case, dots, underscores or blanks."""
-    return re.sub(r"[._ ]", "", str(name).lower())
+from pymc_nbinla.priors.registry import canonical
 
 
 def wrong(where: str, value: object, expected: str) -> PyINLAError:
@@ -25,7 +20,7 @@ def wrong(where: str, value: object, expected: str) -> PyINLAError:
 def choose(where: str, value: object, choices: Collection[str]) -> str:
     """The one of `choices` that `value` spells."""
     for choice in choices:
-        if isinstance(value, str) and squash(value) == squash(choice):
+        if isinstance(value, str) and canonical(value) == canonical(choice):
             return choice
     raise unknown(where, value, choices)
 

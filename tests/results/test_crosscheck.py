@@ -9,6 +9,7 @@ from matplotlib import pyplot
 import pymc_nbinla as nb
 from pymc_nbinla.results.crosscheck import Crosscheck
 from pymc_nbinla.results.engines import NutsResult
+from tests.laplace.test_interactions import space_time
 from tests.laplace.test_robustness import grouped
 
 PC = {"prec": {"prior": "pc.prec", "param": [1, 0.01]}}
@@ -115,3 +116,17 @@ def test_fault_19_one_coefficient_one_row_and_one_level():
     )
     xr.testing.assert_equal(xr.zeros_like(ours.posterior.to_dataset()), xr.zeros_like(theirs.posterior.to_dataset()))
     assert dict(ours.posterior.sizes) == {"chain": 2, "draw": 200, "coef": 1, "g_level": 1}
+
+
+def test_fault_06_both_engines_agree_on_an_underdispersed_size():
+    report = nb.Model({"response": "y"}, data={"y": [4, 5, 5, 6] * 25}).crosscheck(random_seed=1, progressbar=False)
+    assert report.agrees
+    assert report.table["nuts_mean"].iloc[0] > 5
+
+
+def test_a_type_iv_interaction_gives_the_same_fitted_values_under_both_engines():
+    report = space_time(3, 5, "besag", "rw1").crosscheck(random_seed=1, progressbar=False)
+    ours, theirs = (result.summary_fitted_values for result in report.results.values())
+    assert report.agrees
+    assert ((ours["mean"] - theirs["mean"]).abs() / theirs["sd"]).max() < 0.08
+    np.testing.assert_allclose(ours["sd"], theirs["sd"], rtol=0.08)
