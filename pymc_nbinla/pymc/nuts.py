@@ -1,5 +1,6 @@
 """The exact posterior by nutpie's NUTS, in coordinates where the Laplace fit is standard normal."""
 
+from dataclasses import replace
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -49,7 +50,8 @@ def sample(
         "progress_bar": bool(progressbar),
     }
     levels = ACCEPTANCE if target_accept is None else (float(target_accept),)
-    return run(Target(precondition(spec)), levels, **settings)
+    found, stats = run(Target(precondition(spec)), levels, **settings)
+    return replace(found, spec=spec), stats  # the preconditioner's own spec has the default options
 
 
 def run(target: Target, levels: tuple[float, ...], **settings: Any) -> tuple[Draws, xr.Dataset]:
