@@ -4,6 +4,8 @@ import io
 import time
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import geopandas as gpd
 import matplotlib.pyplot as plt
@@ -16,6 +18,7 @@ import pymc_nbinla as nb
 
 SIZES = ((2_000, 100), (100_000, 10_000))  # rows and levels
 WEEKS = 200
+FOLDER = TemporaryDirectory()
 
 
 def simulated(rows: int, levels: int) -> pd.DataFrame:
@@ -49,6 +52,8 @@ def steps(rows: int, levels: int) -> dict[str, Callable[[], object]]:
         "forecast a tenth of the rows": lambda: made.update(forecast=predict(future)),
         "exceedance of a term": lambda: nb.exceedance(made["fit"], "site"),
         "rate ratios of a term": lambda: nb.rate_ratio(made["fit"], "site"),
+        "save": lambda: nb.save(Path(FOLDER.name, "fit.nc"), made["fit"]),
+        "load": lambda: nb.load(Path(FOLDER.name, "fit.nc")),
         "plot_forecast": lambda: nb.plot_forecast(made["fit"], made["forecast"], future, "week"),
         "plot_effect": lambda: nb.plot_effect(made["fit"], "site"),
         "plot_hyperparameters": lambda: nb.plot_hyperparameters(made["fit"]),

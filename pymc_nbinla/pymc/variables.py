@@ -27,6 +27,8 @@ from pymc_nbinla.spec.spec import Spec
 from pymc_nbinla.terms.kind import identity
 from pymc_nbinla.terms.term import Field, Term, Variable
 
+FUSED = 3  # columns, up to which one elementwise pass beats a matrix product
+
 
 class Variables:
     def __init__(self, spec: Spec) -> None:
@@ -55,8 +57,11 @@ class Variables:
         eta = pt.constant(spec.offset[rows])
         if fixed.labels:
             coefficients = self._add_coefficients()
-            if len(fixed.dense_at):
+            if len(fixed.dense_at) > FUSED:
                 eta += pt.dot(coefficients[fixed.dense_at], np.ascontiguousarray(fixed.dense[:, rows]))
+            else:
+                for at, column in zip(fixed.dense_at, fixed.dense[:, rows], strict=True):
+                    eta += coefficients[at] if (column == 1).all() else coefficients[at] * np.ascontiguousarray(column)
             if fixed.sparse.nnz:
                 eta += times(fixed.sparse[rows], coefficients)
         for term, at, start in zip(
