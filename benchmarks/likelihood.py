@@ -82,7 +82,3 @@ def run() -> None:
         rounds = [[seconds(function, max(5, 50_000 // case.rows)) for function in functions] for _ in range(20)]
         stock, ours = np.min(rounds, axis=0) / case.rows * 1e9
         print(f"{case.label:<22}{stock:>14.1f}{ours:>14.1f}{stock / ours:>7.1f}x")
-
-
-if __name__ == "__main__":
-    run()

@@ -51,7 +51,3 @@ def run() -> None:
         first = first or (seconds, estimate)
         gap = np.nanmedian(np.abs(estimate - first[1]) / sd)
         print(f"{label:<28}{seconds:>9.1f}{first[0] / seconds:>7.2f}x{gap:>17.3f}")
-
-
-if __name__ == "__main__":
-    run()

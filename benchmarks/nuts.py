@@ -147,7 +147,3 @@ def run() -> None:
         ratios.append(mine / best)
         print(f"{case.label:<24}{mine:>9.0f}{best:>9.1f}{ratios[-1]:>8.1f}x  {how}", flush=True)
     print(f"{'geometric mean':<42}{np.exp(np.log(ratios).mean()):>8.1f}x")
-
-
-if __name__ == "__main__":
-    run()

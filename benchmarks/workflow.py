@@ -85,7 +85,3 @@ def run() -> None:
     ratios = (times / times.loc["fit"]).map("{:.2f}x".format)
     ratios.loc["fit"] = times.loc["fit"].map("{:.2f} s".format)
     print(ratios.to_string())
-
-
-if __name__ == "__main__":
-    run()
