@@ -17,7 +17,7 @@ QUIET = {"chains": 2, "random_seed": 1, "progressbar": False, "compute_convergen
 
 def test_fault_22_spawned_chains_sample_a_funnel():
     with funnel().to_pymc():
-        idata = pm.sample(3000, tune=500, cores=2, mp_ctx="spawn", nuts_sampler="pymc", **QUIET)
+        idata = pm.sample(20_000, tune=500, cores=2, mp_ctx="spawn", nuts_sampler="pymc", **QUIET)
         thinned = idata.isel(draw=slice(200))
         pm.compute_log_likelihood(thinned, progressbar=False, compile_kwargs={"mode": PYTHON})
     posterior = idata["posterior"]
