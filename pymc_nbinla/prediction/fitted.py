@@ -99,7 +99,7 @@ class Fitted:
 
     def theta(self) -> Floats:
         """draws × hyperparameters on the internal scale, fixed ones included."""
-        theta = np.tile(np.array([hyper.initial for hyper in self.spec.hypers], float), (self.count, 1))
+        theta = np.tile(self.spec.initial(), (self.count, 1))
         with np.errstate(divide="ignore"):
             for i in self.spec.free:
                 hyper = self.spec.hypers[i]

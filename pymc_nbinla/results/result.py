@@ -266,7 +266,7 @@ class Result(ABC):
         return np.column_stack([scale.to_user(column) for scale, column in zip(scales, theta.T, strict=True)])
 
     def _family_mode(self) -> Floats:
-        theta = np.array([hyper.initial for hyper in self.spec.hypers], float)
+        theta = self.spec.initial()
         theta[self.spec.free] = self.internal_summary_hyperpar["mode"]
         return self.spec.split(theta)[0]
 

@@ -112,6 +112,10 @@ class Spec:
         own = (listing.noise for term in self.terms for listing in term.listings)
         return np.concatenate([np.zeros(len(self.fixed.labels)), *own])
 
+    def initial(self) -> Floats:
+        """A new θ with every hyperparameter at its `initial`, which is where a fixed one stays."""
+        return np.array([hyper.initial for hyper in self.hypers], float)
+
     def split(self, theta: Sequence[Value] | Floats) -> list[Value]:
         """The family's part of θ, then each term's."""
         ends = accumulate([0, len(self.family_hypers), *(len(term.hypers) for term in self.terms)])

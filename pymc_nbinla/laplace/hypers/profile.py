@@ -70,8 +70,12 @@ class _Walk:
             raise FitError(f"The posterior of {self.hyper.label!r} is improper: give it a proper prior.")
         return knots
 
+    def _curve(self, knots: list[Knot]) -> Floats:
+        """Rows: this hyperparameter at each knot, and the log density there."""
+        return np.array([(knot.theta[self.j], knot.log_density) for knot in knots]).T
+
     def _far_enough(self, knots: list[Knot], sign: int) -> bool:
-        at, height = np.array([(knot.theta[self.j], knot.log_density) for knot in knots]).T
+        at, height = self._curve(knots)
         height -= height.max()
         allowed = NEGLECTED * 2 * abs(np.trapezoid(np.exp(height), at))
         fall = (height[-2] - height[-1]) / abs(at[-1] - at[-2])
@@ -114,16 +118,16 @@ class _Walk:
         if len(knots) < 2:
             raise FitError(f"The posterior of {self.hyper.label!r} could not be explored: give it a firmer prior.")
         for _ in range(3):
-            at, height = np.array([(knot.theta[self.j], knot.log_density) for knot in knots]).T
-            rest, middles = height - self.log_prior(at), (at[1:] + at[:-1]) / 2
+            at, height = self._curve(knots)
+            rest = height - self.log_prior(at)
             doubt = _doubt(at, rest) * np.exp(0.5 * (np.maximum(height[1:], height[:-1]) - height.max()))
             more = [
                 self._visit((knots[i].theta + knots[i + 1].theta) / 2, self.mode) for i in np.flatnonzero(doubt > 0.04)
             ]
             knots = sorted([*knots, *(found[0] for found in more if found)], key=lambda knot: knot.theta[self.j])
-            if len(knots) == len(middles) + 1:
+            if len(knots) == len(at):
                 break
-        at, height = np.array([(knot.theta[self.j], knot.log_density) for knot in knots]).T
+        at, height = self._curve(knots)
         ends = np.r_[at[0] - 1.5 * (at[1] - at[0]), at, at[-1] + 1.5 * (at[-1] - at[-2])]
         grid = np.interp(np.linspace(0, len(ends) - 1, 32 * len(ends)), np.arange(len(ends)), ends)
         grid = np.unique(np.clip(grid, self.surface.lower[self.j], self.surface.upper[self.j]))

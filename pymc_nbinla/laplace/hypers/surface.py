@@ -21,7 +21,7 @@ class Surface:
         self.solver, self.spec = solver, solver.spec
         self.free = self.spec.free
         self.hypers = [self.spec.hypers[i] for i in self.free]
-        self.held = np.array([hyper.initial for hyper in self.spec.hypers], float)
+        self.held = self.spec.initial()
         supports = [hyper.prior.support if hyper.prior else (-LIMIT, LIMIT) for hyper in self.hypers]
         self.lower, self.upper = np.clip(np.reshape(supports, (-1, 2)), -LIMIT, LIMIT).T
         self.drift: Floats | None = None
